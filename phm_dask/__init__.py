@@ -1,0 +1,1 @@
+"""Find objects at any rotation and scale in large image collections."""

@@ -1,0 +1,1 @@
+"""Scoring detections and classifications against the truth."""

@@ -1,0 +1,1 @@
+"""Key points, descriptors and codebooks, shared by both methods."""

@@ -1,0 +1,1 @@
+"""Everything that is read or written: images, labels, results and models."""

@@ -1,0 +1,1 @@
+"""Turned boxes, their overlap, and the records built on them."""

@@ -1,0 +1,51 @@
+"""What a model found in one image."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from phm_dask.columns import Columns
+from phm_dask.geometry.boxes import BOX_COLUMNS, Boxes, as_boxes, envelopes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Detections(Columns):
+    """One row per object, best first. There are zero rows when nothing was found."""
+
+    boxes: Boxes
+    labels: np.ndarray  # str
+    scores: np.ndarray  # calibrated probabilities
+    roundness: np.ndarray  # each object's outline in its box; see `envelope_sides`
+
+    @classmethod
+    def of(
+        cls,
+        boxes: ArrayLike = (),
+        labels: ArrayLike = (),
+        scores: ArrayLike = (),
+        roundness: ArrayLike = 1.0,
+    ) -> Self:
+        """Build from plain sequences; with no arguments, the empty result."""
+        rows = as_boxes(boxes)
+        outline = np.broadcast_to(roundness, len(rows)).astype(np.float64)
+        return cls(rows, np.asarray(labels, str), np.asarray(scores, np.float64), outline)
+
+    @property
+    def upright_boxes(self) -> Boxes:
+        """The upright box around each object: tight where training learned the outline."""
+        return envelopes(self.boxes, self.roundness)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Return the native table's columns, without ``image``."""
+        import pandas as pd
+
+        geometry = dict(zip(BOX_COLUMNS, self.boxes.T, strict=True))
+        return pd.DataFrame({"label": self.labels, **geometry, "score": self.scores})
+
+    def _repr_html_(self) -> str:
+        return self.to_pandas().to_html(float_format="{:.2f}".format, max_rows=40)

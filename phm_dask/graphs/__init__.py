@@ -1,0 +1,1 @@
+"""Dask graphs. A laptop and a cluster run the same ones."""

@@ -1,0 +1,1 @@
+"""Invariant high-order features: kernels and per-image functions, with no Dask and no files."""

@@ -1,0 +1,1 @@
+"""Drawing of boxes, explanations and contact sheets."""
