@@ -1,0 +1,196 @@
+"""Histograms of gradient direction over turned patches: the core of both SIFT and HOG."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from phm_dask.compiled import inline, kernel
+from phm_dask.features.pyramid import Pyramid
+
+f32 = np.float32
+u32 = np.uint32
+
+
+@dataclass(frozen=True, eq=False)
+class Pooling:
+    """How the samples along one axis of a patch are shared between neighbouring cells."""
+
+    cells: int
+    first: np.ndarray  # per sample, the lower of its two cells, counted from 1; 0 is outside
+    weights: np.ndarray  # (samples, 2): its share in that cell and in the next
+
+    @classmethod
+    def linear(cls, cells: int, samples: int, taper: float = math.inf) -> Self:
+        """Interpolate between cell centres, under a Gaussian of ``taper`` times the patch."""
+        along = (np.arange(samples) + 0.5) / samples
+        first, upper = np.divmod(along * cells + 0.5, 1)
+        if cells == 1:
+            first, upper = np.ones(samples), np.zeros(samples)
+        window = np.exp(-0.5 * ((along - 0.5) / taper) ** 2)
+        weights = np.column_stack([1 - upper, upper]) * window[:, None]
+        return cls(cells, first.astype(np.int64), weights.astype(np.float32))
+
+
+def gradient_histograms(
+    pyramid: Pyramid,
+    levels: np.ndarray,
+    frames: np.ndarray,
+    rows: Pooling,
+    columns: Pooling,
+    bins: int,
+) -> np.ndarray:
+    """Return (n, row cells, column cells, bins) sums of gradient magnitude.
+
+    A frame is three complex numbers in its level's coordinates: the patch's centre, the step to
+    the next sample of a row, and the step to the next row. Directions are measured in the patch,
+    clockwise from its rows. Samples outside the level repeat its edge.
+    """
+    histograms = np.zeros((len(frames), rows.cells, columns.cells, bins), np.float32)
+    _histograms(
+        pyramid.pixels,
+        pyramid.layout[levels],
+        np.ascontiguousarray(frames, np.complex64).view(np.float32),
+        rows.first,
+        rows.weights,
+        columns.first,
+        columns.weights,
+        histograms,
+    )
+    return histograms
+
+
+@kernel
+def _histograms(
+    pixels: np.ndarray,
+    layout: np.ndarray,
+    frames: np.ndarray,
+    row_first: np.ndarray,
+    row_weights: np.ndarray,
+    column_first: np.ndarray,
+    column_weights: np.ndarray,
+    histograms: np.ndarray,
+) -> None:
+    """Each step is a separate flat loop over the patch, so that all but the look-ups vectorise.
+
+    The patch is held column by column, with a rim of one sample for the gradients.
+    """
+    row_cells, column_cells, bins = histograms.shape[1:]
+    height, width = len(row_first), len(column_first)
+    stride = height + 2
+    count = stride * (width + 2)
+    across, down = np.empty(count, f32), np.empty(count, f32)
+    for i in range(count):
+        across[i], down[i] = i // stride - (width + 1) / 2, i % stride - (height + 1) / 2
+    patch, part_x, part_y = np.empty(count, f32), np.empty(count, f32), np.empty(count, f32)
+    corner, lower_bin, upper_bin = np.empty(count, u32), np.empty(count, u32), np.empty(count, u32)
+    lower, upper = np.empty(count, f32), np.empty(count, f32)
+    line = (column_cells + 2) * bins
+    by_row = np.empty(height * line, f32)
+    for n in range(len(frames)):
+        first, level_height, level_width = layout[n, 0], layout[n, 1], layout[n, 2]
+        _locate(frames[n], across, down, level_height, level_width, corner, part_x, part_y)
+        _interpolate(pixels[first:], level_width, corner, part_x, part_y, patch)
+        _bin_gradients(patch, stride, bins, lower_bin, upper_bin, lower, upper)
+        by_row[:] = 0
+        for x in range(width):
+            left, right = column_weights[x, 0], column_weights[x, 1]
+            for y in range(height):
+                i = u32(x * stride + y)
+                cell = y * line + column_first[x] * bins
+                low, high = cell + lower_bin[i], cell + upper_bin[i]
+                low_share, high_share = lower[i], upper[i]
+                by_row[u32(low)] += left * low_share
+                by_row[u32(high)] += left * high_share
+                by_row[u32(low + bins)] += right * low_share
+                by_row[u32(high + bins)] += right * high_share
+        pooled = histograms[n].reshape(-1)
+        length = column_cells * bins
+        for y in range(height):
+            for k in range(2):
+                row, weight = row_first[y] + k - 1, row_weights[y, k]
+                if 0 <= row < row_cells:
+                    for j in range(length):
+                        pooled[u32(row * length + j)] += weight * by_row[u32(y * line + bins + j)]
+
+
+@inline
+def _locate(
+    frame: np.ndarray,
+    across: np.ndarray,
+    down: np.ndarray,
+    height: int,
+    width: int,
+    corner: np.ndarray,
+    part_x: np.ndarray,
+    part_y: np.ndarray,
+) -> None:
+    """Find the top-left pixel of each sample. Levels are at least 2×2."""
+    x0, y0 = frame[0] - f32(0.5), frame[1] - f32(0.5)
+    ax, ay, dx, dy = frame[2], frame[3], frame[4], frame[5]
+    right, bottom = f32(width - 1), f32(height - 1)
+    for i in range(len(corner)):
+        x, y = x0 + across[i] * ax + down[i] * dx, y0 + across[i] * ay + down[i] * dy
+        x, y = x if x > 0 else f32(0), y if y > 0 else f32(0)  # also catches NaN
+        x, y = x if x < right else right, y if y < bottom else bottom
+        left, top = min(np.int32(x), np.int32(width - 2)), min(np.int32(y), np.int32(height - 2))
+        corner[i] = u32(top) * u32(width) + u32(left)
+        part_x[i], part_y[i] = x - f32(left), y - f32(top)
+
+
+@inline
+def _interpolate(
+    pixels: np.ndarray,
+    width: int,
+    corner: np.ndarray,
+    part_x: np.ndarray,
+    part_y: np.ndarray,
+    patch: np.ndarray,
+) -> None:
+    one, below = np.uint64(1), np.uint64(width)
+    for i in range(len(patch)):
+        at = np.uint64(corner[i])
+        a, b, c, d = pixels[at], pixels[at + one], pixels[at + below], pixels[at + below + one]
+        top, bottom = a + part_x[i] * (b - a), c + part_x[i] * (d - c)
+        patch[i] = top + part_y[i] * (bottom - top)
+
+
+@inline
+def _bin_gradients(
+    patch: np.ndarray,
+    stride: int,
+    bins: int,
+    lower_bin: np.ndarray,
+    upper_bin: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+) -> None:
+    """Share each gradient's magnitude between its two nearest directions."""
+    west, east, north, south = (
+        patch[1:],
+        patch[2 * stride + 1 :],
+        patch[stride:],
+        patch[stride + 2 :],
+    )
+    for i in range(len(patch) - 2 * stride - 2):
+        gx, gy = east[i] - west[i], south[i] - north[i]
+        place = _turns(gx, gy) * f32(bins)
+        low = np.int32(place)
+        magnitude = np.sqrt(gx * gx + gy * gy)
+        upper[i] = magnitude * (place - f32(low))
+        lower[i] = magnitude - upper[i]
+        low = np.int32(low if low < bins else 0)
+        lower_bin[i], upper_bin[i] = low, low + 1 if low + 1 < bins else 0
+
+
+@inline
+def _turns(x: np.float32, y: np.float32) -> np.float32:
+    """Return atan2(y, x) as a share of the circle in [0, 1], within 0.25°."""
+    ax, ay = abs(x), abs(y)
+    steep = ay > ax
+    ratio = (ax if steep else ay) / ((ay if steep else ax) + f32(1e-12))
+    turn = ratio * (f32(0.125) + f32(0.0435) * (f32(1) - ratio))
+    turn = f32(0.25) - turn if steep else turn
+    turn = f32(0.5) - turn if x < 0 else turn
+    return f32(1) - turn if y < 0 else turn
