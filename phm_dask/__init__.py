@@ -1,1 +1,41 @@
 """Find objects at any rotation and scale in large image collections."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from phm_dask.errors import PhmError as PhmError
+    from phm_dask.estimators.base import load_model as load_model
+    from phm_dask.estimators.classifier import HighOrderClassifier as HighOrderClassifier
+    from phm_dask.estimators.classifier import gram_matrix as gram_matrix
+    from phm_dask.estimators.detector import PairHoughDetector as PairHoughDetector
+    from phm_dask.files.formats import load_dataset as load_dataset
+    from phm_dask.geometry.dataset import Dataset as Dataset
+    from phm_dask.geometry.detections import Detections as Detections
+    from phm_dask.graphs.cluster import cluster as cluster
+
+# Each name is imported on first use, so that the command line starts at once.
+_HOMES = {
+    "Dataset": "geometry.dataset",
+    "Detections": "geometry.detections",
+    "HighOrderClassifier": "estimators.classifier",
+    "PairHoughDetector": "estimators.detector",
+    "PhmError": "errors",
+    "cluster": "graphs.cluster",
+    "gram_matrix": "estimators.classifier",
+    "load_dataset": "files.formats",
+    "load_model": "estimators.base",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,110 @@
+"""Where graphs run: on threads here, on worker processes here, or on a running cluster.
+
+Graphs never ask which. They call `compute` and `persist`, which use the active Dask client or
+configured scheduler if there is one, and threads otherwise.
+"""
+
+import dataclasses
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import dask
+from dask.base import get_scheduler, unpack_collections
+from dask.delayed import Delayed, delayed
+from tqdm.auto import tqdm
+from tqdm.dask import TqdmCallback
+
+from phm_dask.errors import PhmError
+from phm_dask.graphs.threads import one_thread
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_BAR = {"leave": False, "delay": 0.5, "disable": None}  # only long work, only on a terminal
+
+
+@contextmanager
+def cluster(workers: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+    """Run the graphs inside on ``workers`` local processes, or on the cluster at ``scheduler``.
+
+    With neither, nothing is started. Local clusters listen on loopback only. A ``tls://`` address
+    uses Dask's own settings under ``distributed.comm.tls``.
+    """
+    if workers is not None and scheduler:
+        raise PhmError("give either a number of local workers or a scheduler's address, not both")
+    if workers is not None and workers < 1:
+        raise PhmError(f"the number of workers must be at least 1, not {workers}")
+    if workers is None and not scheduler:
+        yield
+        return
+    from phm_dask.graphs.remote import connected
+
+    with connected(workers, scheduler):
+        yield
+
+
+def active_client() -> "Client | None":
+    """Return the client that `dask.compute` would use."""
+    if "distributed" not in sys.modules:
+        return None
+    return getattr(get_scheduler(), "__self__", None)
+
+
+def compute(*collections: Any, title: str = "") -> tuple[Any, ...]:
+    """Like `dask.compute`, with a progress bar."""
+    client = active_client()
+    if client is None:
+        with _locally(title):
+            return dask.compute(*collections)
+    graphs, repack = unpack_collections(*collections)
+    return repack(client.gather(_on_cluster(client, client.compute, graphs, title)))
+
+
+def persist(*collections: Any, title: str = "") -> tuple[Any, ...]:
+    """Like `dask.persist`, with a progress bar. The results stay on the workers."""
+    client = active_client()
+    if client is None:
+        with _locally(title):
+            return dask.persist(*collections)
+    graphs, repack = unpack_collections(*collections)
+    return repack(_on_cluster(client, client.persist, graphs, title))
+
+
+def shared(value: Any) -> Delayed:
+    """Make a large value one node of a graph, so that it reaches each worker once."""
+    return delayed(_without_caches(value), name=f"shared-{uuid.uuid4().hex}", traverse=False)
+
+
+def progress_bar(title: str, **options: Any) -> tqdm:
+    """Return a bar that looks and hides like those of `compute`."""
+    return tqdm(desc=title, **_BAR, **options)
+
+
+@contextmanager
+def _locally(title: str) -> Iterator[None]:
+    scheduler = dask.config.get("scheduler", None) or "threads"  # bags would start processes
+    with dask.config.set(scheduler=scheduler), one_thread(), TqdmCallback(desc=title, **_BAR):
+        yield
+
+
+def _on_cluster(client: "Client", start: Callable[[list], list], graphs: list, title: str) -> list:
+    from phm_dask.graphs.remote import OneThread, follow
+
+    client.register_plugin(OneThread())
+    started = start(graphs) if graphs else []
+    with progress_bar(title) as bar:
+        follow(started, bar)
+    return started
+
+
+def _without_caches(value: Any) -> Any:
+    """Copy a tree of dataclasses, sharing its arrays and dropping its cached properties."""
+    if type(value) is tuple:
+        return tuple(_without_caches(item) for item in value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        names = [field.name for field in dataclasses.fields(value) if field.init]
+        return type(value)(**{name: _without_caches(getattr(value, name)) for name in names})
+    return value

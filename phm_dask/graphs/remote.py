@@ -1,0 +1,89 @@
+"""The parts of `graphs.cluster` that need ``distributed``, which is slow to import."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import cv2
+import dask
+from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, futures_of
+from distributed.diagnostics.progressbar import TextProgressBar
+from threadpoolctl import threadpool_limits
+
+from phm_dask.errors import PhmError
+from phm_dask.files.paths import redact
+
+LOOPBACK = "127.0.0.1"
+
+
+class OneThread(WorkerPlugin):
+    """Keeps OpenCV and BLAS to one thread per task, also on workers that join later."""
+
+    name = "phm-one-thread"
+    idempotent = True
+
+    def setup(self, worker: Any) -> None:
+        import scipy.linalg  # noqa: F401  (its own BLAS can be limited only once it is loaded)
+
+        cv2.setNumThreads(1)
+        threadpool_limits(1)
+
+
+@contextmanager
+def connected(workers: int | None, scheduler: str | None) -> Iterator[Client]:
+    """Start worker processes on this machine, or connect to a running scheduler."""
+    with ExitStack() as stack:
+        # A model in the graph is meant: it is one value, sent once.
+        stack.enter_context(
+            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
+        )
+        address = scheduler or stack.enter_context(_local_cluster(workers))
+        try:
+            client = stack.enter_context(Client(address))
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            reason = redact(f"cannot connect to the Dask scheduler at {address}: {error}")
+            raise PhmError(reason.splitlines()[0]) from None
+        if not client.nthreads():
+            logging.getLogger("phm_dask").info("Waiting for workers to join the cluster")
+        try:
+            yield client
+        except KilledWorker as error:
+            raise PhmError(
+                f"workers died {error.allowed_failures + 1} times on one task, most likely for "
+                "lack of memory: give each more, or set a smaller tiles.size"
+            ) from None
+
+
+def _local_cluster(workers: int | None) -> LocalCluster:
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host=LOOPBACK,
+        dashboard_address=f"{LOOPBACK}:0",
+        worker_dashboard_address=f"{LOOPBACK}:0",
+        scheduler_kwargs={"dashboard": False},
+        dashboard=False,
+        silence_logs=logging.CRITICAL,  # a task's error reaches the client, which reports it
+    )
+
+
+class _Progress(TextProgressBar):
+    """Feeds the scheduler's count of finished tasks to our own bar, and blocks until the end."""
+
+    def __init__(self, collections: Any, bar: Any) -> None:
+        self.bar = bar
+        super().__init__(futures_of(collections))
+
+    def _draw_bar(self, remaining: int, all: int, **_: Any) -> None:
+        self.bar.total = all
+        self.bar.update(all - remaining - self.bar.n)
+
+    def _draw_stop(self, **_: Any) -> None:
+        pass
+
+
+def follow(collections: Any, bar: Any) -> None:
+    """Show the progress of futures or persisted collections, if anyone is watching."""
+    if not bar.disable:
+        _Progress(collections, bar)
