@@ -1,1 +1,1 @@
-"""Scoring detections and classifications against the truth."""
+"""How good detections and classifications are, and reports that show why."""

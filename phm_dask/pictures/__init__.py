@@ -1,1 +1,1 @@
-"""Drawing of boxes, explanations and contact sheets."""
+"""Pictures for people to look at: RGB arrays, with no files and no Dask."""

@@ -1,0 +1,47 @@
+"""Turning an image together with its boxes."""
+
+import cv2
+import numpy as np
+
+from phm_dask.geometry.boxes import Boxes, transformed
+
+_FADE = 24  # pixels over which the image's edge fades into the fill
+
+
+def turn(grey: np.ndarray, boxes: Boxes, angle: float) -> tuple[np.ndarray, Boxes]:
+    """Turn an image and its boxes clockwise by ``angle`` degrees."""
+    return turn_image(grey, angle), transformed(boxes, turning_matrix(grey.shape, angle)[0])
+
+
+def turning_matrix(shape: tuple[int, ...], angle: float) -> tuple[np.ndarray, tuple[int, int]]:
+    """Return the 2×3 matrix onto the least canvas that holds the turned image, and its (h, w)."""
+    cos, sin = np.round([np.cos(np.radians(angle)), np.sin(np.radians(angle))], 15)
+    rotation = np.array([[cos, -sin], [sin, cos]])
+    sides = np.array([shape[1], shape[0]])
+    canvas = np.ceil(np.abs(rotation) @ sides - 1e-6)
+    matrix = np.column_stack([rotation, (canvas - rotation @ sides) / 2])
+    return matrix, (int(canvas[1]), int(canvas[0]))
+
+
+def turn_image(grey: np.ndarray, angle: float) -> np.ndarray:
+    """Turn a grey image clockwise onto a canvas that holds it whole. Quarter turns are exact.
+
+    The canvas's corners take the image's mean grey, and the image's edge fades into that. Black
+    corners would add four strong edges that give the angle away, and a mirrored fill would add
+    objects that have no labels.
+    """
+    if angle % 90 == 0:
+        return np.ascontiguousarray(np.rot90(grey, -int(angle // 90)))
+    matrix, (height, width) = turning_matrix(grey.shape, angle)
+    fill = round(float(grey.mean()))
+    # OpenCV puts the first pixel's centre at 0, and the faded margin moves the origin.
+    matrix[:, 2] += matrix[:, :2].sum(axis=1) * (0.5 - _FADE) - 0.5
+    return cv2.warpAffine(_with_faded_margin(grey, fill), matrix, (width, height), borderValue=fill)
+
+
+def _with_faded_margin(grey: np.ndarray, fill: int) -> np.ndarray:
+    padded = np.pad(grey, _FADE, mode="edge")
+    ramp = np.sin(np.linspace(0, np.pi / 2, _FADE, endpoint=False))[:, None] ** 2
+    for view in (padded, padded[::-1], padded.T, padded.T[::-1]):
+        view[:_FADE] = np.rint(view[:_FADE] * ramp + fill * (1 - ramp))
+    return padded
