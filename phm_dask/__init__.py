@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from phm_dask.estimators.classifier import HighOrderClassifier as HighOrderClassifier
     from phm_dask.estimators.classifier import gram_matrix as gram_matrix
     from phm_dask.estimators.detector import PairHoughDetector as PairHoughDetector
+    from phm_dask.estimators.evaluation import evaluate as evaluate
     from phm_dask.files.formats import load_dataset as load_dataset
     from phm_dask.geometry.dataset import Dataset as Dataset
     from phm_dask.geometry.detections import Detections as Detections
@@ -22,6 +23,7 @@ _HOMES = {
     "PairHoughDetector": "estimators.detector",
     "PhmError": "errors",
     "cluster": "graphs.cluster",
+    "evaluate": "estimators.evaluation",
     "gram_matrix": "estimators.classifier",
     "load_dataset": "files.formats",
     "load_model": "estimators.base",

@@ -4,6 +4,8 @@ Only the classes that the type hints mention are ever built.
 """
 
 import dataclasses
+import hashlib
+import json
 import math
 import typing
 from collections.abc import Callable, Iterator
@@ -63,3 +65,12 @@ def _classes_in(hint: Any) -> Iterator[type]:
         yield hint
     for argument in typing.get_args(hint):
         yield from _classes_in(argument)
+
+
+def fingerprint(value: Any) -> str:
+    """Return a digest that changes whenever anything in the tree does."""
+
+    def describe(_name: str, array: np.ndarray) -> list[Any]:
+        return [array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
+
+    return hashlib.sha256(json.dumps(encode(value, describe)).encode()).hexdigest()

@@ -7,7 +7,7 @@ configured scheduler if there is one, and threads otherwise.
 import dataclasses
 import sys
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -21,8 +21,10 @@ from phm_dask.errors import PhmError
 from phm_dask.graphs.threads import one_thread
 
 if TYPE_CHECKING:
+    from dask.bag import Bag
     from distributed import Client
 
+_FEWEST_TASKS = 32  # so that a small job still spreads over the workers
 _BAR = {"leave": False, "delay": 0.5, "disable": None}  # only long work, only on a terminal
 
 
@@ -76,6 +78,13 @@ def persist(*collections: Any, title: str = "") -> tuple[Any, ...]:
 def shared(value: Any) -> Delayed:
     """Make a large value one node of a graph, so that it reaches each worker once."""
     return delayed(_without_caches(value), name=f"shared-{uuid.uuid4().hex}", traverse=False)
+
+
+def bag_of(items: Sequence[Any], per_task: int = 8) -> "Bag":
+    """Cut items into partitions that depend on their number alone, never on the cluster."""
+    from dask.bag import from_sequence
+
+    return from_sequence(items, partition_size=max(1, min(per_task, len(items) // _FEWEST_TASKS)))
 
 
 def progress_bar(title: str, **options: Any) -> tqdm:

@@ -1,0 +1,78 @@
+"""A model small enough to understand at a glance, for testing everything around a real one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from phm_dask.estimators.base import Estimator
+from phm_dask.geometry.boxes import sizes
+from phm_dask.geometry.detections import Detections
+
+
+@dataclass(frozen=True, eq=False)
+class BlobModel:
+    """Finds bright blobs, also those that an edge cuts. A blob's brightness is its score."""
+
+    labels: tuple[str, ...]
+    size: float
+    weights: np.ndarray
+
+    @cached_property
+    def cache(self):
+        return np.zeros(10**6)
+
+    def find(self, grey, search):
+        count, blobs, stats, _ = cv2.connectedComponentsWithStats((grey > 50).astype(np.uint8))
+        boxes = [(x + w / 2, y + h / 2, w, h, 0) for x, y, w, h, _ in stats[1:]]
+        scores = [
+            grey[y : y + h, x : x + w][blobs[y : y + h, x : x + w] == i].max() / 255
+            for i, (x, y, w, h, _) in enumerate(stats[1:], 1)
+        ]
+        found = Detections.of(boxes, [self.labels[0]] * (count - 1), scores)
+        found = found[sizes(found.boxes) >= (search.min_size or 0)]
+        return found[np.argsort(-found.scores, kind="stable")]
+
+    def classify(self, grey):
+        return np.full(len(self.labels), grey.max() / 255)
+
+    def largest_object(self, search):
+        return search.max_size or self.size
+
+    def summary(self):
+        return {"classes": ", ".join(self.labels)}
+
+
+class BlobDetector(Estimator):
+    model_type = BlobModel
+
+    def _train(self, dataset):
+        largest = max(sizes(item.objects.boxes).max(initial=0) for item in dataset)
+        return BlobModel(dataset.labels, float(largest), np.arange(5.0))
+
+
+def blob_detector(size=24.0, labels=("blob",), **settings):
+    detector = BlobDetector(**settings)
+    detector.model_ = BlobModel(labels, size, np.arange(5.0))
+    detector.trained_settings_ = detector.settings
+    return detector
+
+
+def blob_image(squares, shape=(64, 64)):
+    """Draw (left, top, side, brightness) squares on black."""
+    grey = np.zeros(shape, np.uint8)
+    for left, top, side, brightness in squares:
+        grey[top : top + side, left : left + side] = brightness
+    return grey
+
+
+def write_blob_images(folder, count):
+    """Write images with 0, 1, 2, 0, ... blobs, and return their paths."""
+    folder.mkdir(parents=True, exist_ok=True)
+    files = [folder / f"{i:04}.png" for i in range(count)]
+    for i, file in enumerate(files):
+        squares = [(4 + 30 * k, 4 + i % 40, 12, 250 - 20 * k) for k in range(i % 3)]
+        Image.fromarray(blob_image(squares)).save(file)
+    return [str(file) for file in files]
