@@ -21,7 +21,7 @@ from phm_dask.settings.features import FeatureSettings
 _PIXELS_PER_POINT = 64  # bounds the points of fine textures
 _MARGIN = 48  # BRISK and SURF drop points near the edge, which in a tight crop is all of them
 _ORB_PATCH = 31
-_ORB_UNIT, _BRISK_UNIT, _SURF_UNIT = 12.0, 16.0, 1.0  # each one's response at a strength of 1
+_ORB_UNIT, _BRISK_UNIT = 12.0, 16.0  # each one's response at a strength of 1
 
 
 def sift(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
@@ -61,7 +61,8 @@ def brisk(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
     padded = np.pad(image, _MARGIN, mode="edge")
     finder = _brisk_finder(round(_contrast(settings) * _BRISK_UNIT))
     found, bits = _described(finder, padded, _strongest(finder.detect(padded), image))
-    return _without_margin(_keypoints(found, bits, size_in_sigmas=6, unit=_BRISK_UNIT), image)
+    points = _without_margin(_keypoints(found, bits, size_in_sigmas=6, unit=_BRISK_UNIT), image)
+    return points[points.strength >= _contrast(settings)]
 
 
 def harris_laplace(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
@@ -71,6 +72,7 @@ def harris_laplace(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
     )
     found = finder.detect(image) if min(image.shape) >= 16 else ()
     points = _keypoints(found, np.empty((len(found), 0)), size_in_sigmas=6, unit=1)
+    points = replace(points, xy=points.xy - 0.5)  # this finder already counts from the corner
     pyramid = dog.gaussian_pyramid(image)
     steps = np.rint(dog.STEPS * np.log2(points.scale / dog.FIRST_SIGMA)).astype(np.int64)
     octaves = np.clip((steps - 1) // dog.STEPS, 0, len(pyramid.layout) // dog.LEVELS - 1)
@@ -99,11 +101,12 @@ def surf(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
 
     rows = find(
         np.pad(image, _MARGIN, mode="edge"),
-        threshold=(_contrast(settings) * _SURF_UNIT) ** 2,
+        threshold=_contrast(settings) ** 2,
         max_points=_most_points(image),
     ).astype(np.float32)
     y, x, scale, determinant, _, angle = rows[:, :6].T
-    xy, strength = np.column_stack([x, y]) + 0.5, np.sqrt(determinant) / _SURF_UNIT
+    xy, strength = np.column_stack([x, y]) + 0.5, np.sqrt(determinant)
+    angle = np.pi / 2 - angle  # mahotas measures from the y axis, anticlockwise
     return _without_margin(Keypoints(xy, scale, angle, strength, rows[:, 6:]), image)
 
 
