@@ -4,20 +4,29 @@ Dask and pandas are imported where they are used, so that `predict` starts witho
 """
 
 import html
+from collections.abc import Sequence
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from phm_dask.errors import PhmError
-from phm_dask.files import paths, store
+from phm_dask.files import images, paths, store
 from phm_dask.geometry.dataset import Dataset
+from phm_dask.geometry.detections import Detections
+from phm_dask.graphs.tasks import Detect, Task, check_min_score
+from phm_dask.graphs.tiles import find_tiled
 from phm_dask.settings import Settings, changed_after_training, load_settings
 from phm_dask.settings.root import AFTER_TRAINING
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    import dask.dataframe as dd
+
+    from phm_dask.graphs.writing import Report
 
 _PARAMETERS = ("config", *Settings.model_fields)
+_MAX_EXPLAINED_PIXELS = 2**26  # it is not tiled
 _MODULES = {"PairHoughModel": "detector", "HighOrderModel": "classifier"}
 _ESTIMATORS: dict[str, type["Estimator"]] = {}  # by the name of their model's class
 
@@ -63,7 +72,7 @@ class Estimator:
         given = {name: value for name, value in self.get_params().items() if value is not None}
         return load_settings(given.pop("config", None), given)
 
-    def fit(self, dataset: Dataset | paths.PathLike, labels: "Sequence[str] | None" = None) -> Self:
+    def fit(self, dataset: Dataset | paths.PathLike, labels: Sequence[str] | None = None) -> Self:
         """Train on a data set or its path. Objects outside ``labels`` count as background."""
         from phm_dask.estimators.inputs import training_set
         from phm_dask.graphs.threads import one_thread
@@ -78,6 +87,54 @@ class Estimator:
 
     def _train(self, dataset: Dataset) -> Any:
         raise NotImplementedError
+
+    def predict(self, image: images.ImageSource, min_score: float = 0.5) -> Detections:
+        """Detect in one path or array, best first. A large image is tiled. No scheduler is used."""
+        check_min_score(min_score)
+        return find_tiled(self._model, image, self.detection_settings, min_score)
+
+    def detect(self, sources: Any, min_score: float = 0.5) -> "dd.DataFrame":
+        """Detect in files, folders, globs, URLs or a data set, as a lazy native table."""
+        return self._table(Detect, sources, min_score=min_score)
+
+    def detect_to(
+        self,
+        sources: Any,
+        path: paths.PathLike,
+        *,
+        min_score: float = 0.5,
+        format: str | None = None,
+        overlays: paths.PathLike | None = None,
+        overwrite: bool = False,
+    ) -> "Report":
+        """Detect and write the results, as ``phm detect`` does. Parquet streams, and resumes."""
+        from phm_dask.graphs.writing import write_detections
+
+        task = Detect(self._model, self.detection_settings, min_score)
+        folder = None if overlays is None else paths.absolute(overlays)
+        return write_detections(task, sources, paths.absolute(path), format, folder, overwrite)
+
+    def _table(self, kind: type[Task], sources: Any, **options: Any) -> "dd.DataFrame":
+        from phm_dask.files.formats import list_images
+        from phm_dask.graphs.batches import table
+
+        return table(kind(self._model, self.detection_settings, **options), list_images(sources))
+
+    def explain(self, image: images.ImageSource, min_score: float = 0.5) -> np.ndarray:
+        """Return an RGB picture of why the model decided as it did."""
+        from phm_dask.pictures.explaining import explanation_picture
+
+        model, settings = self._model, self.detection_settings
+        grey = images.read_grey(image, settings.bands)
+        if grey.size > _MAX_EXPLAINED_PIXELS:
+            raise PhmError(
+                f"an explanation shows at most {_MAX_EXPLAINED_PIXELS:,} pixels: crop the image"
+            )
+        picture, reasons = (
+            images.read_rgb(image, settings.bands),
+            model.explain(grey, settings.search),
+        )
+        return explanation_picture(picture, reasons, labels=model.labels, min_score=min_score)
 
     def save(self, path: paths.PathLike, overwrite: bool = False) -> None:
         """Save the model and its settings as a zarr group, on any fsspec file system."""

@@ -13,8 +13,7 @@ def require_images(images: Sequence[str]) -> None:
     (absent,) = compute(bag_of(images, 256).remove(paths.exists), title="Finding images")
     if not absent:
         return
-    if active_client() and paths.exists(absent[0]):
-        raise unseen_by_workers(absent[0])
+    suspect_workers(absent[0])
     count = f"{len(absent)} of {len(images)} images"
     raise PhmError(f"{count} are missing: {', '.join(map(paths.redact, absent))}")
 
@@ -22,12 +21,21 @@ def require_images(images: Sequence[str]) -> None:
 def require_visible(path: str) -> None:
     """Raise if this machine sees a path and some worker does not."""
     client = active_client()
-    if client and paths.exists(path) and not all(client.run(paths.exists, path).values()):
-        raise unseen_by_workers(path)
+    if client and not all(client.run(_sees, path).values()):
+        suspect_workers(path)
 
 
-def unseen_by_workers(path: str) -> PhmError:
-    return PhmError(
-        f"the workers cannot see {paths.redact(path)}, though it exists here: use a file system "
-        "that all machines share under the same path, or a URL such as s3://"
-    )
+def suspect_workers(missed: str) -> None:
+    """Raise if a path that some worker missed is there all the same."""
+    if active_client() and _sees(missed):
+        raise PhmError(
+            f"the workers cannot see {paths.redact(missed)}, though it exists here: use a file "
+            "system that all machines share under one path, or a URL that they may all read"
+        )
+
+
+def _sees(path: str) -> bool:
+    try:
+        return paths.exists(path)
+    except PhmError:
+        return False

@@ -1,0 +1,116 @@
+"""The graph that runs a task over a collection: one partition a batch, and one outcome an image."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import dask.bag as db
+from dask.delayed import Delayed, delayed
+
+from phm_dask.errors import PhmError
+from phm_dask.files import paths
+from phm_dask.graphs.cluster import shared
+from phm_dask.graphs.survey import Batch, survey
+from phm_dask.graphs.tasks import Detect, Task
+from phm_dask.graphs.threads import one_thread
+from phm_dask.graphs.tiles import Tile, find_in_tile, merge_tiles, open_pixels, tiles_for
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one image: a result, or the reason why there is none."""
+
+    image: str  # without credentials
+    result: Any = None
+    error: str | None = None
+
+
+def outcomes(task: Task, batches: Sequence[Batch]) -> db.Bag:
+    """Return the outcomes in order. The task, and so its model, is one node of the graph."""
+    node = shared(task)
+    bags = []
+    for is_scene, group in groupby(batches, lambda batch: len(_tiles(task, batch)) > 1):
+        if is_scene:
+            scenes = [_scene(node, batch.images[0], _tiles(task, batch)) for batch in group]
+            bags.append(db.from_delayed(scenes))
+        else:
+            bags.append(db.from_sequence(group, partition_size=1).map_partitions(_run, node))
+    return db.concat(bags)
+
+
+def table(task: Task, sources: Sequence[str]) -> "dd.DataFrame":
+    """Return the native table, lazily. An image that fails is named in a warning, and skipped."""
+    import pandas as pd
+
+    types = {"image": "string", "label": "string", **dict.fromkeys(task.numbers, "float64")}
+    meta = pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in types.items()})
+    found = outcomes(task, survey(sources)).map_partitions(_warn_of_failures)
+    return found.map_partitions(rows, type(task)).to_dataframe(meta)
+
+
+def rows(results: Iterable[Outcome], kind: type[Task]) -> list[tuple]:
+    """Return the rows of the native table."""
+    done = (outcome for outcome in results if outcome.error is None)
+    return [(outcome.image, *row) for outcome in done for row in kind.rows(outcome.result)]
+
+
+def _run(batches: Iterable[Batch], task: Task) -> list[Outcome]:
+    with one_thread():
+        return [_attempt(image, task.run, image) for batch in batches for image in batch.images]
+
+
+def _attempt(image: str, work: Callable[..., Any], *arguments: Any) -> Outcome:
+    """One bad image must not cost a million others their results."""
+    name = paths.redact(image)
+    try:
+        return Outcome(name, work(*arguments))
+    except Exception as error:
+        message = paths.redact(" ".join(str(error).split()))
+        if not isinstance(error, PhmError):
+            message = f"{type(error).__name__}: {message}"
+        return Outcome(name, error=message if name in message else f"{name}: {message}")
+
+
+def _warn_of_failures(results: Iterable[Outcome]) -> Iterator[Outcome]:
+    for outcome in results:
+        if outcome.error:
+            from distributed import warn  # unlike the standard one, it reaches a remote client
+
+            warn(f"skipped: {outcome.error}")
+        yield outcome
+
+
+def _tiles(task: Task, batch: Batch) -> list[Tile]:
+    if isinstance(task, Detect) and batch.shape:
+        return tiles_for(batch.shape, task.model, task.settings)
+    return []
+
+
+def _scene(task: Delayed, image: str, tiles: list[Tile]) -> Delayed:
+    """Run the steps of `tiles.find_tiled` as tasks."""
+    opened = delayed(_open_scene)(task, image)
+    parts = [delayed(_run_tile)(task, opened, tile) for tile in tiles]
+    return delayed(_join_tiles)(task, image, tiles, parts)
+
+
+def _open_scene(task: Detect, image: str) -> Outcome:
+    return _attempt(image, lambda: open_pixels(image, task.settings)[0])
+
+
+def _run_tile(task: Detect, opened: Outcome, tile: Tile) -> Outcome:
+    if opened.error:
+        return opened
+    arguments = (task.model, opened.result, tile, task.settings, task.min_score)
+    with one_thread():
+        return _attempt(opened.image, find_in_tile, *arguments)
+
+
+def _join_tiles(task: Detect, image: str, tiles: list[Tile], parts: list[Outcome]) -> list[Outcome]:
+    failed = [part for part in parts if part.error]
+    if failed:
+        return failed[:1]
+    return [_attempt(image, task.finish, image, merge_tiles(tiles, [p.result for p in parts]))]

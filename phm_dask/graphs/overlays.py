@@ -1,0 +1,58 @@
+"""A picture of each image's detections, written by the worker that found them."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from phm_dask.files import images, paths
+from phm_dask.files.levels import Bands
+from phm_dask.geometry.detections import Detections
+
+_LONGEST_SIDE = 8192  # a larger scene is drawn smaller
+_BLOCK = 512  # pixels of the smaller picture that are read at a time
+
+
+@dataclass(frozen=True)
+class Overlays:
+    """Pictures in ``folder``, laid out like the images below ``root``."""
+
+    folder: str
+    root: str
+
+    @classmethod
+    def of(cls, folder: str, sources: Sequence[str]) -> Self:
+        shared = os.path.commonprefix([paths.redact(source) for source in sources])
+        return cls(folder, shared.rpartition("/")[0])
+
+    def path_for(self, image: str) -> str:
+        """Keep the image's own extension, so that neither a twin nor the image is overwritten."""
+        below = paths.redact(image).removeprefix(self.root).split("/")
+        parts = [part for part in below if part not in ("", ".", "..")]
+        return paths.join(self.folder, *parts[:-1], f"{parts[-1]}.overlay.jpg")
+
+    def draw(self, image: str, found: Detections, labels: Sequence[str], bands: Bands) -> None:
+        from phm_dask.pictures.drawing import overlay
+
+        picture, step = _picture(image, bands)
+        found = replace(found, boxes=found.boxes / [step, step, step, step, 1])
+        images.write_picture(self.path_for(image), overlay(picture, found, labels))
+
+
+def _picture(image: str, bands: Bands) -> tuple[np.ndarray, int]:
+    """Return every n-th pixel, and n. A large scene is never in memory as a whole."""
+    height, width = images.image_shape(image)
+    step = math.ceil(max(height, width) / _LONGEST_SIDE)
+    if step == 1 or not images.reads_by_window(image):
+        return images.read_rgb(image, bands)[::step, ::step], step
+    side = _BLOCK * step
+
+    def block(y: int, x: int) -> np.ndarray:
+        window = (slice(y, y + side), slice(x, x + side))
+        return images.read_window(image, window, bands)[::step, ::step].copy()
+
+    blocks = [[block(y, x) for x in range(0, width, side)] for y in range(0, height, side)]
+    return np.block(blocks), step

@@ -1,0 +1,105 @@
+"""A first look at a collection, without its pixels, that cuts it into batches of work."""
+
+import hashlib
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from phm_dask.errors import PhmError
+from phm_dask.files import images, paths
+from phm_dask.graphs.cluster import bag_of, compute
+from phm_dask.graphs.presence import require_visible, suspect_workers
+
+_BATCH_IMAGES = 256
+_BATCH_BYTES = 32 << 20
+# Only an image whose header is read can have its tiles spread over workers. Among many images,
+# that is worth an extra read for the large files alone; the others are tiled within their batch.
+_FEW_IMAGES = 64
+_LARGE_BYTES = 8 << 20
+# What the various file systems change when a file is rewritten, the most telling first.
+_STAMPS = (
+    ("ETag", "etag", "generation", "CRC"),
+    ("mtime", "created", "LastModified", "Last-Modified", "last_modified", "updated"),
+)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive images that make one task, and one part of the output."""
+
+    start: int  # the first one's place in the collection
+    images: tuple[str, ...]
+    version: str  # changes when any of the files does
+    shape: tuple[int, int] | None = None  # known only for a batch of one image
+
+
+@dataclass(frozen=True)
+class _File:
+    path: str
+    version: str | None = None  # None for a missing file
+    size: int = 0
+    shape: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class _Run:
+    """A batch without its paths, which the client has already."""
+
+    count: int
+    version: str
+    shape: tuple[int, int] | None
+    missing: str | None
+
+
+def survey(sources: Sequence[str]) -> list[Batch]:
+    """Have the workers look at the files. The batches never depend on the cluster."""
+    require_visible(sources[0])
+    looks = bag_of(sources, _BATCH_IMAGES).map_partitions(_look, len(sources) <= _FEW_IMAGES)
+    batches, start = [], 0
+    for run in compute(looks, title="Listing images")[0]:
+        if run.missing:
+            suspect_workers(run.missing)
+        members = tuple(sources[start : start + run.count])
+        batches.append(Batch(start, members, run.version, run.shape))
+        start += run.count
+    return batches
+
+
+def _look(sources: Sequence[str], all_headers: bool) -> list[_Run]:
+    with suppress(PhmError):
+        paths.filesystem(sources[0])[0].invalidate_cache()  # a worker may remember an old listing
+    return [_describe(files) for files in _grouped(_file(s, all_headers) for s in sources)]
+
+
+def _describe(files: list[_File]) -> _Run:
+    versions = repr([(paths.redact(file.path), file.version) for file in files])
+    missing = next((file.path for file in files if file.version is None), None)
+    return _Run(len(files), hashlib.sha256(versions.encode()).hexdigest(), files[0].shape, missing)
+
+
+def _file(source: str, read_header: bool) -> _File:
+    """Look at a file. One that cannot be read will fail, and be named, in its turn."""
+    try:
+        info = paths.info(source)
+    except PhmError:
+        return _File(source)
+    size, shape = info.get("size") or 0, None
+    if read_header or size >= _LARGE_BYTES:
+        with suppress(PhmError):
+            shape = images.image_shape(source)
+    stamps = ([info[key] for key in keys if info.get(key)] for keys in _STAMPS)
+    stamp = next(filter(None, stamps), uuid.uuid4())  # with none, earlier work is never trusted
+    return _File(source, f"{size} {stamp}", size, shape)
+
+
+def _grouped(files: Iterable[_File]) -> Iterator[list[_File]]:
+    group: list[_File] = []
+    size = 0
+    for file in files:
+        if group and (file.shape or group[-1].shape or size > _BATCH_BYTES):
+            yield group
+            group, size = [], 0
+        group.append(file)
+        size += file.size
+    yield group

@@ -1,0 +1,69 @@
+"""What is done to each image of a collection. Every task streams and resumes by the same code."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from phm_dask.errors import PhmError
+from phm_dask.files import images
+from phm_dask.geometry.boxes import BOX_COLUMNS
+from phm_dask.geometry.detections import Detections
+from phm_dask.graphs.overlays import Overlays
+from phm_dask.graphs.tiles import find_tiled
+from phm_dask.settings import Settings
+
+
+@dataclass(frozen=True)
+class Detect:
+    """Find the objects. A graph may instead run the tiles apart, and then call `finish`."""
+
+    model: Any
+    settings: Settings
+    min_score: float = 0.5
+    overlays: Overlays | None = None
+
+    numbers: ClassVar = (*BOX_COLUMNS, "score")  # the columns after image and label
+
+    def __post_init__(self) -> None:
+        check_min_score(self.min_score)
+
+    def run(self, image: str) -> Detections:
+        return self.finish(image, find_tiled(self.model, image, self.settings, self.min_score))
+
+    def finish(self, image: str, found: Detections) -> Detections:
+        if self.overlays:
+            self.overlays.draw(image, found, self.model.labels, self.settings.bands)
+        return found
+
+    @staticmethod
+    def rows(found: Detections) -> Iterator[tuple]:
+        columns = (found.labels, *found.boxes.T, found.scores)
+        return zip(*(column.tolist() for column in columns), strict=True)
+
+
+@dataclass(frozen=True)
+class Classify:
+    """Score the whole image for each class."""
+
+    model: Any
+    settings: Settings
+
+    numbers: ClassVar = ("score",)
+
+    def run(self, image: str) -> list[tuple[str, float]]:
+        scores = np.asarray(self.model.classify(images.read_grey(image, self.settings.bands)))
+        return list(zip(self.model.labels, scores.tolist(), strict=True))
+
+    @staticmethod
+    def rows(scores: list[tuple[str, float]]) -> Iterator[tuple]:
+        return iter(scores)
+
+
+Task = Detect | Classify
+
+
+def check_min_score(min_score: float) -> None:
+    if not 0 <= min_score <= 1:
+        raise PhmError(f"the minimum score is a probability from 0 to 1, not {min_score}")

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from phm_dask import Detections, PhmError
+from phm_dask.files import images
+from phm_dask.graphs.tiles import merge_tiles, tiles_for
+from tests.tiny import blob_detector, blob_image
+
+SMALL_TILES = {"size": 196}  # with the overlap of 68 px, the first seams are at 162
+
+
+def tiles_of(shape, detector):
+    return tiles_for(shape, detector.model_, detector.settings)
+
+
+def scattered(seed=0, shape=(700, 900)):
+    rng = np.random.default_rng(seed)
+    places = [(x, y) for x in range(0, shape[1] - 45, 45) for y in range(0, shape[0] - 45, 45)]
+    squares = [
+        (x + rng.integers(20), y + rng.integers(20), rng.integers(4, 25), rng.integers(60, 256))
+        for x, y in places
+    ]
+    return blob_image(squares, shape)
+
+
+def as_rows(found):
+    return sorted(map(tuple, np.column_stack([found.boxes, found.scores])))
+
+
+def test_tiles_cover_the_image_and_hold_their_objects_whole():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        size, length = rng.integers(8, 200), rng.integers(1, 6000)
+        side = int(2.25 * size + 82 + rng.integers(900))
+        spans = [
+            t.columns for t in tiles_of((1, length), blob_detector(size, tiles={"size": side}))
+        ]
+        assert (spans[0].pixels.start, spans[-1].pixels.stop) == (0, length)
+        assert all(0 < span.pixels.stop - span.pixels.start <= side for span in spans)
+        for left, right in zip(spans, spans[1:], strict=False):
+            assert right.low < left.high
+            seam = (right.low + left.high) / 2
+            assert min(left.pixels.stop - seam, seam - right.pixels.start) > size / np.sqrt(2)
+
+
+def test_ordinary_scenes_and_photos_of_large_objects_stay_whole():
+    assert len(tiles_of((2560, 2560), blob_detector(260))) == 1
+    assert len(tiles_of((3024, 4032), blob_detector(np.inf))) == 1
+    assert len(tiles_of((14400, 14400), blob_detector(260))) == 49
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tiled_equals_whole(seed):
+    scene = scattered(seed)
+    tiled = blob_detector(tiles=SMALL_TILES).predict(scene, min_score=0)
+    assert as_rows(tiled) == as_rows(blob_detector().predict(scene, min_score=0))
+    assert np.all(np.diff(tiled.scores) <= 0)
+
+
+def test_an_object_where_four_tiles_meet_is_found_once():
+    detector = blob_detector(tiles=SMALL_TILES)
+    assert len(tiles_of((324, 324), detector)) == 4
+    found = detector.predict(blob_image([(150, 150, 24, 255)], (324, 324)))
+    assert found.boxes.tolist() == [[162, 162, 24, 24, 0]]
+
+
+def test_tiles_that_disagree_about_the_side_of_a_seam_keep_the_better_box():
+    tiles = tiles_of((100, 324), blob_detector(tiles=SMALL_TILES))
+    left = Detections.of([(164, 50, 24, 24, 0)], ["a"], [0.7])
+    right = Detections.of([(160, 50, 24, 24, 0), (160, 80, 24, 24, 0)], ["a", "a"], [0.9, 0.6])
+    assert tiles[0].holds(left).all()
+    assert tiles[1].holds(right).all()
+    assert merge_tiles(tiles, [left, right]).scores.tolist() == [0.9, 0.6]
+
+
+@pytest.mark.parametrize("name", ["scene.tif", "scene.png"])
+def test_a_graph_spreads_the_tiles_and_agrees_with_predict(tmp_path, name):
+    scene, detector = scattered(), blob_detector(tiles=SMALL_TILES)
+    Image.fromarray(scene).save(tmp_path / name)
+    frame = detector.detect(tmp_path / name)
+    tile_tasks = [key for key in frame.optimize().dask if "run_tile" in str(key)]
+    assert len(tile_tasks) >= len(tiles_of(scene.shape, detector)) > 20
+    expected = detector.predict(scene).to_pandas()
+    assert frame.compute().iloc[:, 1:].to_numpy().tolist() == expected.to_numpy().tolist()
+
+
+def test_a_tiff_is_read_by_window_in_the_chosen_band(tmp_path, monkeypatch):
+    scene = scattered()
+    bands = np.dstack([0 * scene] * 4 + [scene])
+    options = {"tile": (128, 128), "photometric": "minisblack", "planarconfig": "contig"}
+    tifffile.imwrite(tmp_path / "scene.tif", bands, **options)
+    expected = as_rows(blob_detector().predict(scene))
+    monkeypatch.delattr(images, "read_grey")
+    detector = blob_detector(tiles=SMALL_TILES, bands=5)
+    assert as_rows(detector.predict(tmp_path / "scene.tif")) == expected
+
+
+def test_tiles_that_cannot_work_are_refused():
+    with pytest.raises(PhmError, match="use at least"):
+        tiles_of((999, 999), blob_detector(100, tiles={"size": 128}))
+    with pytest.raises(PhmError, match="limit"):
+        tiles_of((10**5, 10**5), blob_detector(10**4))
