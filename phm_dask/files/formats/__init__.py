@@ -1,0 +1,19 @@
+"""Labels and detections in the formats of labelling tools, one module a format."""
+
+from phm_dask.files.formats.datasets import (
+    is_detections,
+    list_images,
+    load_dataset,
+    read_detections,
+)
+from phm_dask.files.formats.writing import EXPORT_FORMATS, check_output, write_annotations
+
+__all__ = [
+    "EXPORT_FORMATS",
+    "check_output",
+    "is_detections",
+    "list_images",
+    "load_dataset",
+    "read_detections",
+    "write_annotations",
+]

@@ -1,0 +1,101 @@
+"""CVAT's XML for images."""
+
+import re
+from typing import Any
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+from phm_dask.files import output, paths
+from phm_dask.files.formats.documents import Document, flag, number
+from phm_dask.files.formats.exports import Export, Page
+from phm_dask.files.formats.finder import Finder
+from phm_dask.files.formats.marks import (
+    Box,
+    Entry,
+    Mark,
+    from_centre,
+    from_corners,
+    from_outline,
+    label_of,
+    stated_shape,
+)
+
+_CORNERS = ("xtl", "ytl", "xbr", "ybr")
+_FLAGS = ("difficult", "truncated")
+
+
+def recognises(document: Document) -> bool:
+    return document.suffix == ".xml" and bool(re.search(r"<(\w+:)?annotations\b", document.text))
+
+
+def read(document: Document, finder: Finder) -> list[Entry]:
+    if (track := document.xml.find("track")) is not None:
+        raise document.error("these are video tracks; export as 'CVAT for images'", track.line)
+    entries = []
+    for image in document.xml.findall("image"):
+        with document.at(image.line):
+            path = finder.image(image.attrib["name"], document.path, image.get("path"))
+        marks, others = [], 0
+        for node in image:
+            with document.at(node.line):
+                if box := _box(node):
+                    marks.append(_mark(node, box))
+                else:
+                    others += 1
+        shape = stated_shape(image.get("height"), image.get("width"))
+        entries.append(Entry(path, marks, shape, others))
+    return entries
+
+
+def _box(node: Any) -> Box | None:
+    def numbers(*names: str) -> list[float]:
+        return [number(node.get(name), name) for name in names]
+
+    angle = number(node.get("rotation") or 0, "rotation")
+    if node.tag == "box":
+        x0, y0, x1, y1 = numbers(*_CORNERS)
+        return from_corners(x0, y0, x1, y1, angle)
+    if node.tag == "ellipse":
+        cx, cy, rx, ry = numbers("cx", "cy", "rx", "ry")
+        return from_centre(cx, cy, 2 * rx, 2 * ry, angle)
+    if node.tag == "mask":
+        left, top, width, height = numbers("left", "top", "width", "height")
+        return from_corners(left, top, left + width, top + height)
+    if node.tag == "polygon":
+        return from_outline([number(value) for value in re.split("[,;]", node.attrib["points"])])
+    return None
+
+
+def _mark(node: Any, box: Box) -> Mark:
+    extra = {child.get("name"): child.text or "" for child in node.findall("attribute")}
+    difficult, truncated = (flag(extra.get(name), name) for name in _FLAGS)
+    return Mark(box, label_of(node.get("label")), difficult, truncated)
+
+
+def write(path: str, export: Export) -> None:
+    root = Element("annotations")
+    SubElement(root, "version").text = "1.1"
+    labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
+    for label in export.labels:
+        SubElement(SubElement(labels, "label"), "name").text = label
+    for count, (page, name, (height, width)) in enumerate(export.described()):
+        size = {"width": str(width), "height": str(height), "path": paths.redact(page.image)}
+        image = SubElement(root, "image", {"id": str(count), "name": name, **size})
+        image.extend(_element(page, row) for row in range(len(page.objects)))
+    indent(root)
+    with output.new_file(path) as file:
+        ElementTree(root).write(file, "utf-8", xml_declaration=True)
+
+
+def _element(page: Page, row: int) -> Element:
+    cx, cy, width, height, angle = page.objects.boxes[row]
+    values = (cx - width / 2, cy - height / 2, cx + width / 2, cy + height / 2, angle)
+    geometry = {k: f"{v:.4f}" for k, v in zip((*_CORNERS, "rotation"), values, strict=True)}
+    source = "manual" if page.scores is None else "auto"
+    label = str(page.objects.labels[row])
+    box = Element("box", {"label": label, "source": source, "occluded": "0", **geometry})
+    for name in _FLAGS:
+        if getattr(page.objects, name)[row]:
+            SubElement(box, "attribute", name=name).text = "true"
+    if page.scores is not None:
+        SubElement(box, "attribute", name="score").text = f"{page.scores[row]:.6g}"
+    return box

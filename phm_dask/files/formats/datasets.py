@@ -1,0 +1,99 @@
+"""Data sets, lists of images and tables of detections, from whatever users name."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+
+from phm_dask.errors import PhmError
+from phm_dask.files import paths
+from phm_dask.files.formats import loading, table
+from phm_dask.files.formats.documents import Document
+from phm_dask.files.formats.finder import Finder
+from phm_dask.files.formats.frames import in_upright_frames
+from phm_dask.files.formats.marks import Mark, as_objects
+from phm_dask.files.formats.splits import Split
+from phm_dask.files.images import is_image
+from phm_dask.files.missing import require_images
+from phm_dask.geometry.dataset import Dataset, LabelledImage
+from phm_dask.geometry.detections import Detections
+
+Sources = paths.PathLike | Dataset | Iterable[paths.PathLike | Dataset]
+
+_DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".xml", ".json", ".txt", ".lst")
+_INDEX_SUFFIXES = (".yaml", ".yml", ".data")
+
+
+def load_dataset(path: paths.PathLike, split: Split = "train") -> Dataset:
+    """Read an annotation file or a data set's folder, whose format is recognised from its files.
+
+    Where a folder or a ``data.yaml`` holds several parts, ``split`` chooses among them: "train",
+    "test" (the validation part, or else the test part) or "all".
+    """
+    if split not in ("train", "test", "all"):
+        raise PhmError(f"split is {split!r}, but must be 'train', 'test' or 'all'")
+    entries = loading.read_entries(paths.absolute(path), split)
+    require_images(entry.image for entry in entries if entry.needs_image)
+    if others := sum(entry.others for entry in entries):
+        logging.getLogger("phm_dask").info("Passed over %d points, lines and tags", others)
+    marks: dict[str, list[Mark]] = defaultdict(list)
+    for entry in in_upright_frames(entries):
+        marks[entry.image] += entry.marks
+    return Dataset(tuple(LabelledImage(image, as_objects(found)) for image, found in marks.items()))
+
+
+def is_detections(path: paths.PathLike) -> bool:
+    """Tell whether a path is a native table with scores."""
+    document = Document(paths.absolute(path))
+    is_table = document.suffix == ".parquet" or not paths.is_folder(document.path)
+    return is_table and table.holds_detections(document)
+
+
+def read_detections(path: paths.PathLike) -> dict[str, Detections]:
+    """Read a native table into each image's detections, best first. Without scores, all are 1."""
+    rows: dict[str, list[tuple[Mark, float]]] = defaultdict(list)
+    for image, mark, score in table.rows(Document(paths.absolute(path)), Finder()):
+        rows[image].extend([(mark, score)] if mark else [])
+    detections = {}
+    for image, found in rows.items():
+        found.sort(key=lambda row: -row[1])
+        columns = zip(*((mark.box, mark.label, score) for mark, score in found), strict=True)
+        detections[image] = Detections.of(*columns)
+    return detections
+
+
+def list_images(sources: Sources) -> list[str]:
+    """List the images in files, folders, globs, URLs and data sets, in order and once each.
+
+    A named image is listed even if it is missing, so that a batch reports it with the others.
+    """
+    if isinstance(sources, str | os.PathLike | Dataset):
+        sources = [sources]
+    return list(dict.fromkeys(image for source in sources for image in _images_of(source)))
+
+
+def _images_of(source: paths.PathLike | Dataset) -> list[str]:
+    if isinstance(source, Dataset):
+        return [item.image for item in source]
+    if not isinstance(source, str | os.PathLike):
+        raise PhmError(f"images are named by paths or URLs here, not by {type(source).__name__}")
+    path = paths.absolute(source)
+    if paths.is_pattern(path):
+        matches = paths.glob(path)
+        others = (match for match in matches if not is_image(match))
+        inside = (file for folder in others for file in paths.files_in(folder))
+        images = sorted(filter(is_image, {*matches, *inside}))
+    elif is_image(path) and not os.path.isdir(path):
+        images = [path]
+    elif paths.suffix(path) != ".parquet" and paths.is_folder(path):
+        images = list(filter(is_image, paths.files_in(path)))
+    elif paths.suffix(path) in _INDEX_SUFFIXES:
+        images = loading.listed_files(Document(path), "all", Finder())
+    elif paths.suffix(path) in _DATA_SUFFIXES:
+        images = [entry.image for entry in loading.read_entries(path, "all")]
+    else:
+        paths.info(path)  # it may be an image without an extension, but it must exist
+        images = [path]
+    if not images:
+        raise PhmError(f"no images were found in {paths.redact(path)}")
+    return images

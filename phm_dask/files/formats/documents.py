@@ -1,0 +1,143 @@
+"""What every reader starts from: a file's text, its parsed forms, and errors that name a place."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
+
+import charset_normalizer
+import yaml
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser
+
+from phm_dask.errors import PhmError
+from phm_dask.files import paths
+
+MAX_BYTES = 2**30  # COCO's largest annotation file has less than half of this
+MAX_COORDINATE = 1e9
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "gb18030", "cp932"]
+_FLAGS = {
+    **dict.fromkeys(("", "0", "0.0", "false", "no", "none", "unspecified"), False),
+    **dict.fromkeys(("1", "1.0", "2", "true", "yes"), True),  # DOTA's tiling tools write 2
+}
+
+
+class Node(Element):
+    """An XML element that knows its line."""
+
+    line = 0
+
+
+class Document:
+    """An annotation file, read and parsed on first use."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.folder = paths.parent(path)
+        self.suffix = paths.suffix(path)
+
+    def error(self, problem: str, place: int | str = "") -> PhmError:
+        """Build the error for a line number, or for a place in words."""
+        place = f"line {place}" if isinstance(place, int) else place
+        return PhmError(paths.redact(f"{self.path}{place and ', '}{place}: {problem}"))
+
+    @contextmanager
+    def at(self, place: int | str) -> Iterator[None]:
+        """Name this file and the place in any error that a bad value raises."""
+        try:
+            yield
+        except PhmError:
+            raise
+        except KeyError as error:
+            raise self.error(f"{error} is missing", place) from None
+        except ValueError as error:
+            raise self.error(str(error), place) from None
+        except (TypeError, AttributeError, IndexError) as error:
+            raise self.error(f"this is not laid out as the format says ({error})", place) from None
+
+    @cached_property
+    def text(self) -> str:
+        size = paths.info(self.path)["size"] or 0
+        if size > MAX_BYTES:
+            raise self.error(f"it has {size:,} bytes, more than the limit of {MAX_BYTES:,}")
+        data = paths.read_bytes(self.path)
+        match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+        if match is None:
+            raise self.error("it is not text; save it as UTF-8")
+        return re.sub(r"\r+\n?", lambda ends: "\n", str(match)).rstrip("\x1a")
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Yield the numbered lines that are neither blank nor comments."""
+        for number, line in enumerate(self.text.split("\n"), 1):
+            if (line := line.strip()) and not line.startswith("#"):
+                yield number, line
+
+    @cached_property
+    def json(self) -> Any:
+        try:
+            return json.loads(self.text)
+        except json.JSONDecodeError as error:
+            raise self.error(f"this is not valid JSON: {error.msg}", error.lineno) from None
+        except RecursionError:
+            raise self.error("it is nested too deeply") from None
+
+    @cached_property
+    def yaml(self) -> Any:
+        """Every scalar stays text, so that classes named ``no`` or ``007`` keep their names."""
+        try:
+            return yaml.load(self.text, yaml.BaseLoader)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else ""
+            raise self.error(f"this is not valid YAML: {error.problem}", line) from None
+        except (yaml.YAMLError, RecursionError):
+            raise self.error("this is not valid YAML") from None
+
+    @cached_property
+    def xml(self) -> Any:
+        """The root `Node`, without namespaces. A file that declares entities is refused."""
+        text = self.text.lstrip()
+        skipped = self.text.count("\n", 0, len(self.text) - len(text))
+
+        def node(tag: str, attributes: dict[str, str]) -> Node:
+            made = Node(tag.rpartition("}")[2], attributes)
+            made.line = expat.CurrentLineNumber + skipped
+            return made
+
+        parser = DefusedXMLParser(target=TreeBuilder(element_factory=node))
+        expat = parser.parser
+        try:
+            parser.feed(text)
+            return parser.close()
+        except DefusedXmlException:
+            raise self.error("it declares XML entities, which are never expanded") from None
+        except ParseError as error:
+            problem = f"this is not valid XML: {str(error).partition(':')[0]}"
+            raise self.error(problem, error.position[0] + skipped) from None
+
+
+def number(value: Any, name: str = "a coordinate") -> float:
+    """Read a finite number. Tools on some systems write a decimal comma."""
+    if value is None or value == "":
+        raise ValueError(f"{name} is missing")
+    text = str(value).strip().replace("−", "-")
+    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(f"{name} is {text!r}, whose comma may mark decimals or thousands")
+    try:
+        result = float(text.replace(",", "."))
+    except ValueError:
+        result = math.nan
+    if not abs(result) <= MAX_COORDINATE:
+        raise ValueError(f"{name} is {text[:40]!r}, which is not a usable number")
+    return result
+
+
+def flag(value: Any, name: str) -> bool:
+    text = str(value).strip().lower()
+    if text not in _FLAGS:
+        raise ValueError(f"{name} is {text[:40]!r}, but must be 0 or 1")
+    return _FLAGS[text]

@@ -1,0 +1,101 @@
+"""What every writer starts from: labels or detections in one form, and names for their images."""
+
+import logging
+import posixpath
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from phm_dask.files import paths
+from phm_dask.files.images import image_shape, is_image, read_rgb, write_picture
+from phm_dask.files.missing import missing_images, require_images
+from phm_dask.geometry.boxes import Boxes, envelopes
+from phm_dask.geometry.dataset import Dataset, Objects
+from phm_dask.geometry.detections import Detections
+
+Annotations = Dataset | Mapping[str, Detections] | Iterable[tuple[str, Detections]]
+
+
+@dataclass(frozen=True)
+class Page:
+    """One image's objects. Labels have no scores."""
+
+    image: str
+    objects: Objects
+    upright_boxes: Boxes
+    scores: np.ndarray | None
+
+
+def pages_of(annotations: Annotations) -> Iterator[Page]:
+    if isinstance(annotations, Dataset):
+        for item in annotations:
+            yield Page(item.image, item.objects, envelopes(item.objects.boxes), None)
+        return
+    for image, found in annotations.items() if isinstance(annotations, Mapping) else annotations:
+        objects = Objects.of(found.boxes, found.labels)
+        yield Page(paths.absolute(image), objects, found.upright_boxes, found.scores)
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """Number the names that repeat, even by case alone."""
+    taken: dict[str, str] = {}
+    counts: dict[str, int] = {}
+    for name in names:
+        candidate = name
+        while candidate.casefold() in taken:
+            counts[name] = counts.get(name, 1) + 1
+            candidate = f"{name}-{counts[name]}"
+        taken[candidate.casefold()] = candidate
+    return list(taken.values())
+
+
+@dataclass(frozen=True)
+class Export:
+    """Images and labels in sorted order, so that two exports of one set get the same ids."""
+
+    pages: list[Page]
+    labels: list[str]
+
+    @classmethod
+    def of(cls, annotations: Annotations, labels: Iterable[str] = ()) -> Self:
+        pages = sorted(pages_of(annotations), key=lambda page: paths.redact(page.image))
+        used = (str(label) for page in pages for label in page.objects.labels)
+        return cls(pages, sorted({*labels, *used}))
+
+    @property
+    def names(self) -> list[str]:
+        """Each image's path below the folder that holds them all, as labelling tools show it."""
+        plain = [paths.redact(page.image).replace("\\", "/") for page in self.pages]
+        root = posixpath.commonprefix(plain).rpartition("/")[0]
+        return [path.removeprefix(root).lstrip("/") for path in plain]
+
+    def described(self) -> Iterator[tuple[Page, str, tuple[int, int]]]:
+        """Yield each page with its image's name, height and width."""
+        absent = set(missing_images(page.image for page in self.pages))
+        if absent:
+            message = "%d images are missing, such as %s, so their sizes are written as 0"
+            logging.getLogger("phm_dask").warning(message, len(absent), paths.redact(min(absent)))
+        shapes = paths.map_files(
+            lambda image: (0, 0) if image in absent else image_shape(image),
+            [page.image for page in self.pages],
+        )
+        return zip(self.pages, self.names, shapes, strict=True)
+
+    def copy_images(self, folder: Path) -> Iterator[tuple[Page, str]]:
+        """Copy the images into one folder, and yield each page with its copy's stem."""
+        require_images(page.image for page in self.pages)
+        folder.mkdir(parents=True)
+        stems = (posixpath.splitext(name.partition("?")[0])[0] for name in self.names)
+        flat = distinct(stem.replace("/", "_").replace(":", "_") for stem in stems)
+        for page, stem in zip(self.pages, flat, strict=True):
+            if is_image(page.image):
+                copy = folder / (stem + posixpath.splitext(paths.name(page.image))[1])
+                with paths.open_binary(page.image) as source, copy.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+            else:
+                write_picture(folder / f"{stem}.png", read_rgb(page.image))
+            yield page, stem

@@ -1,0 +1,154 @@
+"""Finding images where labelling tools leave them, whatever path their files record."""
+
+import os
+import posixpath
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from phm_dask.files import paths
+from phm_dask.files.formats.splits import part_named, part_of_folder
+from phm_dask.files.images import IMAGE_SUFFIXES, is_image
+
+IMAGE_FOLDERS = ("images", "JPEGImages", "PNGImages", "Images", "img", "imgs", "pos")
+LABEL_FOLDERS = ("labels", "Annotations", "annotations", "labelTxt", "annfiles", "Labels", "xml")
+
+
+def _key(name: str) -> str:
+    """Windows ignores case, and macOS takes accents apart."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def with_slashes(recorded: str) -> str:
+    return recorded if paths.is_url(recorded) else recorded.replace("\\", "/")
+
+
+def is_absolute(recorded: str) -> bool:
+    """Tell whether a path with forward slashes is absolute on some machine."""
+    return re.match(r"/|[A-Za-z]:/", recorded) is not None
+
+
+def tails(recorded: str) -> list[str]:
+    """Return a/b/c.jpg, b/c.jpg and c.jpg."""
+    parts = [part for part in recorded.split("/") if part not in ("", ".")]
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def mirrors(folder: str, names: Collection[str], others: Iterable[str]) -> Iterator[str]:
+    """Yield the folders of a parallel tree, such as images/train for labels/train."""
+    below: list[str] = []
+    for _ in range(4):
+        name, folder = paths.name(folder), paths.parent(folder)
+        if name.lower().startswith(tuple(known.lower() for known in names)):
+            yield from (paths.join(folder, other, *below) for other in others)
+        below.insert(0, name)
+
+
+class Finder:
+    """Looks files up in folder listings, each fetched once, which object storage needs."""
+
+    def __init__(self) -> None:
+        self._listings: dict[tuple[str, bool], dict[str, list[str]]] = {}
+        self.notes: dict[str, Any] = {}  # what readers work out once for many files
+
+    def named(self, folder: str, stem: str, recursive: bool = False) -> list[str]:
+        """Return a folder's files with this stem, whatever their case and extension."""
+        if (folder, recursive) not in self._listings:
+            listing = defaultdict(list)
+            for file in paths.files_if_any(folder, recursive):
+                listing[_key(paths.stem(file))].append(file)
+            self._listings[folder, recursive] = listing
+        return self._listings[folder, recursive].get(_key(stem), [])
+
+    def exists(self, path: str) -> bool:
+        listed = path in self.named(paths.parent(path), paths.stem(path))
+        return listed or (paths.is_web(path) and paths.exists(path))
+
+    def image(self, recorded: str, annotation: str, full_path: str | None = None) -> str:
+        """Return the image that a file of many images means, or else where it should have been."""
+        recorded = with_slashes(recorded.strip())
+        for path in (with_slashes(full_path or ""), recorded):
+            if paths.is_url(path) or (is_absolute(path) and os.path.isfile(path)):
+                return path
+        found = self._in_homes(recorded, annotation) or self._below(recorded, annotation)
+        return found or paths.resolve(paths.parent(annotation), recorded)
+
+    def own_image(self, annotation: str, *recorded: str | None) -> str:
+        """Return the image of a file that labels one image, or else where it should have been.
+
+        The file's own name counts first, since people rename pairs of files after labelling.
+        """
+        own = paths.stem(annotation)
+        names = [with_slashes(name.strip()) for name in recorded if name and name.strip()]
+        agreeing = [name for name in names if _key(paths.stem(name)) == _key(own)]
+        for name in (*filter(is_image, agreeing), own, *names):
+            if found := self._in_homes(name, annotation):
+                return found
+        guesses = [self.image(name, annotation) for name in (*names, own)]
+        known = (guess for guess in guesses if is_image(guess) and os.path.isfile(guess))
+        return next(known, guesses[0])
+
+    def has_own_image(self, annotation: str) -> bool:
+        return self._in_homes(paths.stem(annotation), annotation) is not None
+
+    def moved(self, recorded: str, folder: str) -> str | None:
+        """Return the file in or beside ``folder`` that an absolute path from elsewhere ends in."""
+        for tail in tails(recorded):
+            for home in (folder, paths.parent(folder)) if "/" in tail else (folder,):
+                path = paths.join(home, tail)
+                if self.exists(path):
+                    return path
+        return None
+
+    def _in_homes(self, recorded: str, annotation: str) -> str | None:
+        homes = _homes(paths.parent(annotation), _subset(paths.stem(annotation)))
+        for tail in tails(recorded):
+            folder, name = posixpath.split(tail)
+            # A path with folders may start above the data set; a bare name must be close by.
+            above = [paths.join(homes[0], *[".."] * n) for n in (2, 3)] if folder else []
+            for home in (*homes, *above):
+                if found := self._matches(paths.join(home, folder), name):
+                    return found[0]
+        return None
+
+    def _below(self, recorded: str, annotation: str) -> str | None:
+        """Search the whole data set for a name that occurs once, and not in another part."""
+        folder = paths.parent(annotation)
+        root = paths.parent(folder) if paths.name(folder) in LABEL_FOLDERS else folder
+        part = part_named(paths.stem(annotation))
+        found = [
+            file
+            for file in self._matches(root, posixpath.basename(recorded), recursive=True)
+            if not part
+            or {*map(part_of_folder, paths.relative(file, root).split("/"))} <= {part, None}
+        ]
+        return found[0] if len(found) == 1 else None
+
+    def _matches(self, folder: str, name: str, recursive: bool = False) -> list[str]:
+        """Return the files with this name, or else the images that differ in extension or case."""
+        stem, suffix = posixpath.splitext(name)
+        same_stem = self.named(folder, stem, recursive)
+        if suffix.lower() not in IMAGE_SUFFIXES:
+            return [file for file in self.named(folder, name, recursive) if is_image(file)]
+        exact = [file for file in same_stem if paths.name(file) == name]
+        alike = [file for file in same_stem if paths.suffix(file) == suffix.lower()]
+        return exact or alike or [file for file in same_stem if is_image(file)]
+
+
+def _subset(stem: str) -> str:
+    """Return the folder that files such as instances_val2017.json or train_labels.csv describe."""
+    named = part_named(stem) or stem.startswith("instances_")
+    return stem.removeprefix("instances_").removesuffix("_labels") if named else ""
+
+
+@lru_cache(maxsize=256)
+def _homes(folder: str, subset: str) -> tuple[str, ...]:
+    """List the places where tools put the images of a folder's annotations, likeliest first."""
+    homes = [folder, *mirrors(folder, LABEL_FOLDERS, IMAGE_FOLDERS)]
+    for root in (folder, paths.parent(folder)):
+        homes += [paths.join(root, within, subset) for within in (".", "images")]
+        homes += [root, *(paths.join(root, name) for name in (*IMAGE_FOLDERS, "data"))]
+    return tuple(dict.fromkeys(homes))

@@ -1,0 +1,66 @@
+"""LabelMe JSON, one file an image, and the turned boxes of X-AnyLabeling."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+from phm_dask.files import paths
+from phm_dask.files.formats.documents import Document, flag, number
+from phm_dask.files.formats.finder import Finder
+from phm_dask.files.formats.marks import (
+    Box,
+    Entry,
+    Mark,
+    from_centre,
+    from_corners,
+    from_outline,
+    label_of,
+    stated_shape,
+)
+from phm_dask.files.images import is_image
+
+_WITHOUT_AREA = ("point", "points", "line", "linestrip")
+
+
+def recognises(document: Document) -> bool:
+    return document.suffix == ".json" and '"shapes"' in document.text
+
+
+def read(document: Document, finder: Finder) -> list[Entry]:
+    data = document.json
+    with document.at(""):
+        shapes, image = list(data["shapes"]), finder.own_image(document.path, data.get("imagePath"))
+    if data.get("imageData") and not (is_image(image) and paths.exists(image)):
+        image = document.path  # the image reader takes the embedded copy
+    marks: dict[Any, Mark] = {}
+    outlines: dict[Any, list[float]] = defaultdict(list)
+    others = 0
+    for count, shape in enumerate(shapes, 1):
+        with document.at(f"shape {count}"):
+            kind = shape.get("shape_type") or "polygon"
+            if kind in _WITHOUT_AREA:
+                others += 1
+                continue
+            label = label_of(shape["label"])
+            # Polygons with one label and group are the visible pieces of one object.
+            grouped = kind == "polygon" and shape.get("group_id") is not None
+            key = (label, shape["group_id"]) if grouped else count
+            outlines[key] += [number(value) for point in shape["points"] for value in point]
+            flags = {**shape, **(shape.get("flags") or {})}
+            difficult, truncated = (flag(flags.get(n), n) for n in ("difficult", "truncated"))
+            marks[key] = Mark(_box(kind, outlines[key]), label, difficult, truncated)
+    size = stated_shape(data.get("imageHeight"), data.get("imageWidth"))
+    return [Entry(image, list(marks.values()), size, others)]
+
+
+def _box(kind: str, values: list[float]) -> Box:
+    if kind in ("polygon", "oriented_rectangle", "rotation"):
+        return from_outline(values)
+    if kind in ("rectangle", "mask") and len(values) in (4, 8):
+        return from_corners(
+            min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+        )
+    if kind == "circle" and len(values) == 4:
+        diameter = 2 * math.dist(values[:2], values[2:])
+        return from_centre(values[0], values[1], diameter, diameter)
+    raise ValueError(f"a {kind!r} with {len(values) // 2} points is not a known shape")

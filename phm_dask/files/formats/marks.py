@@ -1,0 +1,114 @@
+"""What every reader produces, and the ways in which tools describe a box."""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from phm_dask.geometry.dataset import Objects
+
+Box = tuple[float, float, float, float, float]
+
+MAX_LABEL_LENGTH = 256
+
+
+class Mark(NamedTuple):
+    """One labelled object, with the fields of `Objects`."""
+
+    box: Box
+    label: str
+    difficult: bool = False
+    truncated: bool = False
+    pose: str = ""
+
+
+class Entry(NamedTuple):
+    """What a file says of one image."""
+
+    image: str
+    marks: list[Mark]
+    shape: tuple[int, int] | None = None  # the height and width that the labelling tool saw
+    others: int = 0  # how many shapes without an area were passed over
+    needs_image: bool = False  # the boxes cannot be read, because the image is missing
+
+
+def as_objects(marks: Sequence[Mark]) -> Objects:
+    return Objects.of(*zip(*marks, strict=True))
+
+
+def same_marks(a: Sequence[Mark], b: Sequence[Mark]) -> bool:
+    """Compare two accounts of an image, up to order and to formats' ways of counting pixels."""
+    return len(a) == len(b) and all(
+        any(
+            one.label == other.label and np.allclose(one.box, other.box, rtol=0, atol=1.5)
+            for other in b
+        )
+        for one in a
+    )
+
+
+def label_of(value: Any) -> str:
+    """Return a class name without stray spaces, and with its accents in one form."""
+    label = "" if value is None else unicodedata.normalize("NFC", str(value)).strip()
+    if not label:
+        raise ValueError("the object has no label")
+    if len(label) > MAX_LABEL_LENGTH:
+        raise ValueError(f"the label is longer than the limit of {MAX_LABEL_LENGTH} characters")
+    return label
+
+
+def stated_shape(height: Any, width: Any) -> tuple[int, int] | None:
+    """Tools leave the size out, or write 0, and it only serves as a check."""
+    sides = [str(side).strip() for side in (height, width)]
+    known = all(side.isdecimal() and int(side) for side in sides)
+    return (int(sides[0]), int(sides[1])) if known else None
+
+
+def from_centre(cx: float, cy: float, width: float, height: float, angle: float = 0.0) -> Box:
+    """Sides of 0 pass, for training to name and skip."""
+    if width < 0 or height < 0:
+        raise ValueError(f"the box has a negative side ({width:g} × {height:g})")
+    return cx, cy, width, height, angle
+
+
+def from_corners(x0: float, y0: float, x1: float, y1: float, angle: float = 0.0) -> Box:
+    """Take two opposite corners in any order, and then a turn about the centre."""
+    return (x0 + x1) / 2, (y0 + y1) / 2, abs(x1 - x0), abs(y1 - y0), angle
+
+
+def from_pixels(x0: float, y0: float, x1: float, y1: float, origin: float = 1.0) -> Box:
+    """Take the first and last pixel inside the box, counted from ``origin``."""
+    cx, cy, width, height, _ = from_corners(x0, y0, x1, y1)
+    return cx + 0.5 - origin, cy + 0.5 - origin, width + 1, height + 1, 0.0
+
+
+def from_outline(coordinates: Sequence[float] | np.ndarray) -> Box:
+    """Return the smallest box around the points x, y, x, y, ….
+
+    Four points are corners, and head from the first to the second. Other outlines have no heading,
+    so they get the one that is nearest to upright.
+    """
+    flat = np.asarray(coordinates, np.float64).ravel()
+    if len(flat) < 6 or len(flat) % 2:
+        raise ValueError(f"an outline needs three or more x, y pairs, not {len(flat)} numbers")
+    points = flat[::2] + 1j * flat[1::2]
+    local = points - points[0]
+    wanted = math.degrees(np.angle(local[1])) if len(points) == 4 else 0.0
+    hull = cv2.convexHull(np.column_stack([local.real, local.imag]).astype(np.float32))
+    tightest = cv2.minAreaRect(hull)[2]
+    fits = [_enclose(points, a) for a in (wanted, wanted + (tightest - wanted + 45) % 90 - 45)]
+    # OpenCV works in single precision; a true rectangle keeps its exact first side.
+    return fits[0] if fits[0][2] * fits[0][3] <= fits[1][2] * fits[1][3] * (1 + 1e-6) else fits[1]
+
+
+def _enclose(points: np.ndarray, angle: float) -> Box:
+    heading = np.exp(1j * math.radians(angle))
+    local = points / heading
+    x, y, width, height, _ = from_corners(
+        local.real.min(), local.imag.min(), local.real.max(), local.imag.max()
+    )
+    centre = complex(x, y) * heading
+    return centre.real, centre.imag, width, height, angle

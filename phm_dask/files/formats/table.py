@@ -1,0 +1,93 @@
+"""The native table: image, label, cx, cy, width, height, angle, and score for detections."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+from phm_dask.files import paths
+from phm_dask.files.formats import parquet
+from phm_dask.files.formats.documents import Document, flag, number
+from phm_dask.files.formats.finder import Finder, is_absolute, with_slashes
+from phm_dask.files.formats.marks import Entry, Mark, from_centre, label_of
+from phm_dask.files.formats.sheets import Sheet, from_text
+from phm_dask.geometry.boxes import BOX_COLUMNS
+
+LABEL_COLUMNS = ("image", "label", *BOX_COLUMNS)
+DETECTION_COLUMNS = (*LABEL_COLUMNS, "score")
+
+
+def recognises(document: Document) -> bool:
+    return document.suffix == ".parquet" or _sheet(document) is not None
+
+
+def holds_detections(document: Document) -> bool:
+    if document.suffix == ".parquet":
+        return "score" in parquet.columns(document.path)
+    return Sheet.find(document, DETECTION_COLUMNS) is not None
+
+
+def read(document: Document, finder: Finder) -> list[Entry]:
+    marks: dict[str, list[Mark]] = defaultdict(list)
+    for image, mark, _ in rows(document, finder):
+        marks[image].extend([mark] if mark else [])
+    return [Entry(*item) for item in marks.items()]
+
+
+def rows(document: Document, finder: Finder) -> Iterator[tuple[str, Mark | None, float]]:
+    """Yield each row's image, its object if it has one, and its score, which is 1 for a label."""
+
+    @cache
+    def locate(recorded: str) -> str:
+        if not recorded:
+            raise ValueError("the row names no image")
+        recorded = with_slashes(recorded)
+        path = paths.resolve(document.folder, recorded)
+        if is_absolute(recorded) and not os.path.exists(path):
+            return finder.moved(recorded, document.folder) or recorded
+        return path
+
+    cells, read_number = _cells(document)
+    for place, row in cells:
+        with document.at(place):
+            image = locate(row["image"])
+            if not row["label"] and not any(row[column] for column in BOX_COLUMNS[:4]):
+                yield image, None, 0.0
+                continue
+            mark = Mark(
+                from_centre(*(read_number(row, column) for column in BOX_COLUMNS)),
+                label_of(row["label"]),
+                flag(row.get("difficult", ""), "difficult"),
+                flag(row.get("truncated", ""), "truncated"),
+                (row.get("pose") or "").lower(),
+            )
+            yield image, mark, read_number(row, "score") if "score" in row else 1.0
+
+
+def _sheet(document: Document) -> Sheet | None:
+    """A header with a few of the columns is enough, so that the error can name the others."""
+    return Sheet.find(document, ("cx", "cy")) or Sheet.find(document, ("image", "label", "angle"))
+
+
+def _cells(document: Document) -> tuple[Iterator[tuple[int | str, Any]], Callable[..., float]]:
+    """Return the rows of either kind of file with their places, and the way to read a number."""
+    if document.suffix == ".parquet":
+        return _parquet_rows(document), lambda row, column: number(row[column], column)
+    sheet = _sheet(document)
+    if sheet is None:
+        raise document.error(f"it has no header with the columns {','.join(LABEL_COLUMNS)}")
+    sheet.require(LABEL_COLUMNS)
+    return (
+        (line, row | {column: from_text(row[column]) for column in ("image", "label")})
+        for line, row in sheet.rows()
+    ), sheet.number
+
+
+def _parquet_rows(document: Document) -> Iterator[tuple[str, dict[str, str]]]:
+    for count, row in enumerate(parquet.rows(document.path), 1):
+        empty = (None, "nan") if row.get("label") in (None, "") else (None,)
+        yield (
+            f"row {count}",
+            {k.lower(): "" if v is None or str(v) in empty else str(v) for k, v in row.items()},
+        )

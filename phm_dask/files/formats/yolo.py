@@ -1,0 +1,71 @@
+"""YOLO text files: a class number, and then a box, four corners or an outline, all normalised."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from phm_dask.files import output
+from phm_dask.files.formats.documents import Document, number
+from phm_dask.files.formats.exports import Export
+from phm_dask.files.formats.finder import Finder
+from phm_dask.files.formats.marks import Box, Entry, Mark, from_centre, from_outline
+from phm_dask.files.formats.yolo_project import Project, nearest_project
+from phm_dask.files.images import image_shape
+from phm_dask.geometry.boxes import corners
+
+_OBJECT = re.compile(r"\d+(\.0*)?(\s+[-+]?\d*[.,]?\d+\S*){3}")
+_MAX_CENTRE = 2.0  # corners may lie outside the image, but a centre this far out is in pixels
+
+
+def recognises(document: Document) -> bool:
+    return document.suffix == ".txt" and any(_OBJECT.match(text) for _, text in document.lines())
+
+
+def read(document: Document, finder: Finder) -> list[Entry]:
+    image = finder.own_image(document.path)
+    if not finder.exists(image):
+        return [Entry(image, [], needs_image=True)]
+    project, (height, width) = nearest_project(document.folder, finder), image_shape(image)
+    marks = []
+    for line, text in document.lines():
+        with document.at(line):
+            first, *words = text.partition("#")[0].split()
+            label = project.label(number(first, "the class number"))
+            marks.append(Mark(_box([number(w) for w in words], project, width, height), label))
+    return [Entry(image, marks)]
+
+
+def _box(values: list[float], project: Project, width: int, height: int) -> Box:
+    if project.has_key_points:
+        values = values[:4]
+    elif len(values) in (5, 9) and 0 <= values[-1] <= 1:
+        values = values[:-1]  # a saved prediction ends in its confidence
+    if len(values) < 4 or len(values) % 2:
+        raise ValueError(f"the class is followed by {len(values)} numbers, but a box has 4 or 8")
+    points = np.reshape(values, (-1, 2)) * (width, height)
+    box = from_centre(*points.ravel()) if len(values) == 4 else from_outline(points)
+    if max(abs(box[0]) / width, abs(box[1]) / height) > _MAX_CENTRE:
+        raise ValueError(
+            "YOLO coordinates are shares of the image's sides, but these are far above 1"
+        )
+    return box
+
+
+def write(path: str, export: Export) -> None:
+    """Write YOLO-OBB: images/train, labels/train and data.yaml."""
+    numbers = {label: count for count, label in enumerate(export.labels)}
+    with output.new_folder(path) as folder:
+        Path(folder, "labels/train").mkdir(parents=True)
+        for page, stem in export.copy_images(Path(folder, "images/train")):
+            outlines = corners(page.objects.boxes) / image_shape(page.image)[::-1]
+            text = "".join(
+                f"{numbers[label]} {' '.join(f'{v:.8f}' for v in points.ravel())}\n"
+                for label, points in zip(page.objects.labels, outlines, strict=True)
+            )
+            Path(folder, "labels/train", f"{stem}.txt").write_text(text)
+        names = dict(enumerate(export.labels))
+        project = {"train": "images/train", "val": "images/train", "names": names}
+        text = yaml.safe_dump(project, sort_keys=False, allow_unicode=True)
+        Path(folder, "data.yaml").write_text(text, "utf-8")
