@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import tifffile
@@ -39,7 +41,7 @@ def test_tiles_cover_the_image_and_hold_their_objects_whole():
         ]
         assert (spans[0].pixels.start, spans[-1].pixels.stop) == (0, length)
         assert all(0 < span.pixels.stop - span.pixels.start <= side for span in spans)
-        for left, right in zip(spans, spans[1:], strict=False):
+        for left, right in pairwise(spans):
             assert right.low < left.high
             seam = (right.low + left.high) / 2
             assert min(left.pixels.stop - seam, seam - right.pixels.start) > size / np.sqrt(2)

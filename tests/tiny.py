@@ -10,6 +10,8 @@ from PIL import Image
 from phm_dask.estimators.base import Estimator
 from phm_dask.geometry.boxes import sizes
 from phm_dask.geometry.detections import Detections
+from phm_dask.graphs.tasks import Classify
+from phm_dask.graphs.writing import write_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,10 @@ class BlobDetector(Estimator):
     def _train(self, dataset):
         largest = max(sizes(item.objects.boxes).max(initial=0) for item in dataset)
         return BlobModel(dataset.labels, float(largest), np.arange(5.0))
+
+    def classify_to(self, sources, path, overwrite=False):
+        task = Classify(self.model_, self.detection_settings)
+        return write_scores(task, sources, str(path), overwrite)
 
 
 def blob_detector(size=24.0, labels=("blob",), **settings):

@@ -23,7 +23,7 @@ from phm_dask.settings.root import AFTER_TRAINING
 if TYPE_CHECKING:
     import dask.dataframe as dd
 
-    from phm_dask.graphs.writing import Report
+    from phm_dask.graphs.report import Report
 
 _PARAMETERS = ("config", *Settings.model_fields)
 _MAX_EXPLAINED_PIXELS = 2**26  # it is not tiled

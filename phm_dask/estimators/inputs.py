@@ -7,24 +7,28 @@ import numpy as np
 
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
+from phm_dask.files.formats import load_dataset
+from phm_dask.files.missing import require_images
 from phm_dask.geometry.dataset import Dataset, LabelledImage
-from phm_dask.graphs.presence import require_images
+from phm_dask.graphs.presence import require_visible
 
 
 def training_set(source: Dataset | paths.PathLike, labels: Sequence[str] | None) -> Dataset:
     """Load a data set if need be, keep the wanted classes, and name every missing image."""
-    from phm_dask.files.formats import load_dataset
-
     dataset = source if isinstance(source, Dataset) else load_dataset(source)
-    if labels is not None:
-        dataset = _only(dataset, [labels] if isinstance(labels, str) else list(labels))
+    dataset = chosen_classes(dataset, labels)
     if not dataset.labels:
         raise PhmError("there is nothing to learn from: the data set has no labelled object")
-    require_images([item.image for item in dataset])
+    require_images(dataset)
+    require_visible(*(item.image for item in dataset))
     return dataset
 
 
-def _only(dataset: Dataset, labels: list[str]) -> Dataset:
+def chosen_classes(dataset: Dataset, labels: Sequence[str] | None) -> Dataset:
+    """Keep every image, and the objects of these classes. The others become background."""
+    if labels is None:
+        return dataset
+    labels = [labels] if isinstance(labels, str) else list(labels)
     known = dataset.labels
     for label in labels:
         if label not in known:

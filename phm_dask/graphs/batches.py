@@ -10,6 +10,7 @@ from dask.delayed import Delayed, delayed
 
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
+from phm_dask.files.parts import Record
 from phm_dask.graphs.cluster import shared
 from phm_dask.graphs.survey import Batch, survey
 from phm_dask.graphs.tasks import Detect, Task
@@ -56,6 +57,11 @@ def rows(results: Iterable[Outcome], kind: type[Task]) -> list[tuple]:
     """Return the rows of the native table."""
     done = (outcome for outcome in results if outcome.error is None)
     return [(outcome.image, *row) for outcome in done for row in kind.rows(outcome.result)]
+
+
+def record_of(results: Sequence[Outcome]) -> Record:
+    errors = [(i, outcome.error) for i, outcome in enumerate(results) if outcome.error]
+    return Record([0 if outcome.error else len(outcome.result) for outcome in results], errors)
 
 
 def _run(batches: Iterable[Batch], task: Task) -> list[Outcome]:

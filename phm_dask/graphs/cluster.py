@@ -100,9 +100,9 @@ def _locally(title: str) -> Iterator[None]:
 
 
 def _on_cluster(client: "Client", start: Callable[[list], list], graphs: list, title: str) -> list:
-    from phm_dask.graphs.remote import OneThread, follow
+    from phm_dask.graphs.remote import follow, prepare_workers
 
-    client.register_plugin(OneThread())
+    prepare_workers(client)
     started = start(graphs) if graphs else []
     with progress_bar(title) as bar:
         follow(started, bar)

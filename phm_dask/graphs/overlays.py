@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Self
 
 import numpy as np
@@ -18,19 +19,22 @@ _BLOCK = 512  # pixels of the smaller picture that are read at a time
 
 @dataclass(frozen=True)
 class Overlays:
-    """Pictures in ``folder``, laid out like the images below ``root``."""
+    """Pictures in ``folder``, laid out like the images."""
 
     folder: str
-    root: str
+    depth: int  # how many folders at the start of their paths all the images share
 
     @classmethod
     def of(cls, folder: str, sources: Sequence[str]) -> Self:
-        shared = os.path.commonprefix([paths.redact(source) for source in sources])
-        return cls(folder, shared.rpartition("/")[0])
+        parents = {paths.redact(paths.parent(source)).replace(os.sep, "/") for source in sources}
+        common = takewhile(
+            lambda names: len(set(names)) == 1, zip(*(p.split("/") for p in parents), strict=False)
+        )
+        return cls(folder, len(list(common)))
 
     def path_for(self, image: str) -> str:
         """Keep the image's own extension, so that neither a twin nor the image is overwritten."""
-        below = paths.redact(image).removeprefix(self.root).split("/")
+        below = paths.redact(image).replace(os.sep, "/").split("/")[self.depth :]
         parts = [part for part in below if part not in ("", ".", "..")]
         return paths.join(self.folder, *parts[:-1], f"{parts[-1]}.overlay.jpg")
 

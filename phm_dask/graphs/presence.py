@@ -1,28 +1,21 @@
-"""Whether images can be found, asked where they will be read."""
+"""Whether the workers of a cluster see the paths that this machine does."""
 
 from collections.abc import Sequence
 
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
-from phm_dask.graphs.cluster import active_client, bag_of, compute
+from phm_dask.graphs.cluster import active_client
+
+_MAX_SAMPLES = 32
 
 
-def require_images(images: Sequence[str]) -> None:
-    """Name every image that is missing, or say that the workers cannot see what is here."""
-    require_visible(images[0])
-    (absent,) = compute(bag_of(images, 256).remove(paths.exists), title="Finding images")
-    if not absent:
-        return
-    suspect_workers(absent[0])
-    count = f"{len(absent)} of {len(images)} images"
-    raise PhmError(f"{count} are missing: {', '.join(map(paths.redact, absent))}")
-
-
-def require_visible(path: str) -> None:
-    """Raise if this machine sees a path and some worker does not."""
-    client = active_client()
-    if client and not all(client.run(_sees, path).values()):
-        suspect_workers(path)
+def require_visible(*wanted: str) -> None:
+    """Raise if this machine sees a path and some worker does not. One path speaks for its folder."""
+    if client := active_client():
+        samples = list({paths.parent(path): path for path in wanted}.values())
+        for unseen in client.run(_unseen, samples[:: 1 + len(samples) // _MAX_SAMPLES]).values():
+            for path in unseen:
+                suspect_workers(path)
 
 
 def suspect_workers(missed: str) -> None:
@@ -39,3 +32,7 @@ def _sees(path: str) -> bool:
         return paths.exists(path)
     except PhmError:
         return False
+
+
+def _unseen(wanted: Sequence[str]) -> list[str]:
+    return [path for path in wanted if not _sees(path)]

@@ -12,6 +12,7 @@ from distributed.diagnostics.progressbar import TextProgressBar
 from threadpoolctl import threadpool_limits
 
 from phm_dask.errors import PhmError
+from phm_dask.features.extractors import Extractor, register_extractor, registered_extractors
 from phm_dask.files.paths import redact
 
 LOOPBACK = "127.0.0.1"
@@ -28,6 +29,23 @@ class OneThread(WorkerPlugin):
 
         cv2.setNumThreads(1)
         threadpool_limits(1)
+
+
+class UserExtractor(WorkerPlugin):
+    """Registers an extractor on the workers, as the user did here."""
+
+    def __init__(self, extractor_name: str, extractor: Extractor) -> None:
+        self.name = f"phm-extractor-{extractor_name}"
+        self.arguments = (extractor_name, extractor)
+
+    def setup(self, worker: Any) -> None:
+        register_extractor(*self.arguments)
+
+
+def prepare_workers(client: Client) -> None:
+    client.register_plugin(OneThread())
+    for name, extractor in registered_extractors().items():
+        client.register_plugin(UserExtractor(name, extractor))
 
 
 @contextmanager

@@ -54,6 +54,8 @@ class _Run:
 
 def survey(sources: Sequence[str]) -> list[Batch]:
     """Have the workers look at the files. The batches never depend on the cluster."""
+    if not sources:
+        raise PhmError("no images were given")
     require_visible(sources[0])
     looks = bag_of(sources, _BATCH_IMAGES).map_partitions(_look, len(sources) <= _FEW_IMAGES)
     batches, start = [], 0

@@ -24,6 +24,7 @@ class Detect:
     min_score: float = 0.5
     overlays: Overlays | None = None
 
+    title: ClassVar = "Detecting"
     numbers: ClassVar = (*BOX_COLUMNS, "score")  # the columns after image and label
 
     def __post_init__(self) -> None:
@@ -50,6 +51,7 @@ class Classify:
     model: Any
     settings: Settings
 
+    title: ClassVar = "Classifying"
     numbers: ClassVar = ("score",)
 
     def run(self, image: str) -> list[tuple[str, float]]:

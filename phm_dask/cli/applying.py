@@ -1,0 +1,90 @@
+"""The commands that write tables and annotations."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+import phm_dask
+from phm_dask.cli import options
+from phm_dask.errors import PhmError
+
+if TYPE_CHECKING:
+    from phm_dask.graphs.report import Report
+
+Table = Annotated[str, options.output("OUT", "A .csv file, or a .parquet folder for large jobs.")]
+_EXPORTS = "coco, dota, yolo-obb or cvat"
+
+
+def detect(
+    model: options.Model,
+    images: options.Images,
+    out: Table,
+    min_score: options.MinScore = 0.5,
+    format: Annotated[
+        str | None, Option(metavar="F", help=f"Instead of the table: geojson, {_EXPORTS}.")
+    ] = None,
+    overlays: Annotated[
+        str | None, Option(metavar="DIR", help="Also draw the detections on each image.")
+    ] = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Find objects in images. An interrupted .parquet job resumes."""
+    estimator = options.loaded(model, config, assignments)
+    with phm_dask.cluster(workers, scheduler):
+        report = estimator.detect_to(
+            images, out, min_score=min_score, format=format, overlays=overlays, overwrite=overwrite
+        )
+    _conclude(report, "detection", out)
+
+
+def classify(
+    model: options.Model,
+    images: options.Images,
+    out: Table,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Score whole images for each class of a weak model."""
+    estimator = options.loaded(model, config, assignments)
+    if not hasattr(estimator, "classify_to"):
+        raise PhmError(f"{model} is a detector: use `phm detect`, or train with --weak to classify")
+    with phm_dask.cluster(workers, scheduler):
+        report = estimator.classify_to(images, out, overwrite=overwrite)
+    _conclude(report, "score", out)
+
+
+def convert(
+    data: options.Data,
+    out: Annotated[str, options.output("OUT", "A .csv or .parquet table, or what --format needs.")],
+    format: Annotated[str | None, Option(metavar="F", help=f"One of {_EXPORTS}.")] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Rewrite labels or detections in another format."""
+    from phm_dask.files import formats, paths
+
+    formats.check_output(out, format, overwrite)
+    is_scored = formats.is_detections(data)
+    annotations = formats.read_detections(data) if is_scored else formats.load_dataset(data, "all")
+    formats.write_annotations(out, annotations, format, overwrite=overwrite)
+    print(f"Wrote {_counted(len(annotations), 'image')} to {paths.redact(out)}")
+
+
+def _conclude(report: "Report", row: str, out: str) -> None:
+    from phm_dask.files.paths import redact
+
+    written = f"{_counted(report.rows, row)} from {_counted(report.images, 'image')}"
+    skipped = f"; skipped {_counted(len(report.failures), 'image')}" if report.failures else ""
+    print(f"Wrote {written} to {redact(out)}{skipped}")
+    if report.failures:
+        raise Exit(options.SKIPPED)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,101 @@
+"""The commands that say how good a model is, why it decides as it does, and what it holds."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+import phm_dask
+from phm_dask.cli import options
+from phm_dask.errors import PhmError
+
+if TYPE_CHECKING:
+    from phm_dask.settings import Settings
+
+
+def evaluate(
+    model: Annotated[str, Argument(metavar="MODEL", help="A model, or a table of detections.")],
+    data: options.Data,
+    folder: Annotated[str | None, options.output("DIR", "Write JSON and an HTML report.")] = None,
+    rotations: Annotated[
+        float | None, Option(metavar="STEP", help="Also turn the images, in steps of degrees.")
+    ] = None,
+    turns_per_image: Annotated[
+        int | None, Option(metavar="N", help="Give each image only N of those turns.")
+    ] = None,
+    protocol: Annotated[str, Option(metavar="P", help="For AP: eq19, voc11 or coco.")] = "eq19",
+    min_score: Annotated[float, Option(metavar="P", help="The threshold for F1.")] = 0.5,
+    labels: options.Labels = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Score a model, or a table of detections, against labels."""
+    from phm_dask.evaluation.result import refuse_existing_report
+    from phm_dask.files import paths, store
+    from phm_dask.files.permissions import require_writable
+
+    if folder:
+        folder = paths.absolute(folder)
+        refuse_existing_report(folder, overwrite)
+        require_writable(paths.join(folder, "report"))
+    subject: Any = model
+    if store.is_model(paths.absolute(model)):
+        subject = options.loaded(model, config, assignments)
+    elif config or assignments:
+        raise PhmError(f"{model} is not a model, so settings do not apply to it")
+    with phm_dask.cluster(workers, scheduler):
+        result = phm_dask.evaluate(
+            subject,
+            data,
+            rotations=rotations,
+            turns_per_image=turns_per_image,
+            protocol=protocol,
+            min_score=min_score,
+            labels=options.split_labels(labels),
+        )
+    print(result)
+    if folder:
+        result.save(folder, overwrite=overwrite)
+        print(f"Wrote the report to {paths.redact(folder)}")
+    if result.failures:
+        raise Exit(options.SKIPPED)
+
+
+def explain(
+    model: options.Model,
+    image: Annotated[str, Argument(metavar="IMAGE", help="A file or URL.")],
+    picture: Annotated[str, options.output("PICTURE", "Such as why.png.")],
+    min_score: options.MinScore = 0.5,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Draw the key points, votes and boxes behind one image's result."""
+    from phm_dask.files import images, paths
+
+    options.check_picture(picture, overwrite)
+    estimator = options.loaded(model, config, assignments)
+    images.write_picture(picture, estimator.explain(image, min_score))
+    print(f"Wrote {paths.redact(picture)}")
+
+
+def info(model: options.Model) -> None:
+    """Check a model, and show what training decided and how good it is."""
+    estimator = options.loaded(model, None, None)
+    options.print_facts({"kind": type(estimator).__name__, **estimator.summary()})
+    print(f"\n{_as_yaml(estimator.settings)}", end="")
+
+
+def settings(config: options.Config = None, assignments: options.Assignments = None) -> None:
+    """Print every setting, as a file for --config."""
+    from phm_dask.settings.loader import load_settings, parse_assignments
+
+    print(_as_yaml(load_settings(config, parse_assignments(assignments or ()))), end="")
+
+
+def _as_yaml(values: "Settings") -> str:
+    import yaml
+
+    return yaml.safe_dump(values.model_dump(mode="json"), sort_keys=False)

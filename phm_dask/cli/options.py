@@ -1,0 +1,60 @@
+"""The arguments that commands share. Paths are plain strings, because they can be URLs."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from phm_dask.errors import PhmError
+
+if TYPE_CHECKING:
+    from phm_dask.estimators.base import Estimator
+
+SKIPPED = 3  # the exit status when output was written, but without some images
+
+Data = Annotated[str, Argument(metavar="DATA", help="An annotation file, or a data set's folder.")]
+Model = Annotated[str, Argument(metavar="MODEL", help="A model that `phm train` saved.")]
+Images = Annotated[
+    list[str], Argument(metavar="IMAGES...", help="Files, folders, globs, URLs or a data set.")
+]
+Labels = Annotated[str | None, Option(metavar="A,B", help="Use only these classes.")]
+MinScore = Annotated[float, Option(metavar="P", help="The least probability; 0 keeps everything.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing output.")]
+Config = Annotated[str | None, Option(metavar="FILE", help="A YAML file of settings.")]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="One setting; `phm settings` lists them."),
+]
+Workers = Annotated[int | None, Option(metavar="N", help="Start this many local processes.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use a running Dask cluster.")]
+
+
+def output(metavar: str, help: str) -> Any:
+    return Option("--output", "-o", metavar=metavar, help=help)
+
+
+def split_labels(text: str | None) -> list[str] | None:
+    return None if text is None else [label.strip() for label in text.split(",") if label.strip()]
+
+
+def loaded(model: str, config: str | None, assignments: list[str] | None) -> "Estimator":
+    from phm_dask.estimators.base import load_model
+    from phm_dask.settings.loader import parse_assignments
+
+    return load_model(model, config=config, **parse_assignments(assignments or ()))
+
+
+def print_facts(facts: dict[str, str]) -> None:
+    width = max(map(len, facts), default=0)
+    for name, fact in facts.items():
+        print(f"{name:<{width}}  {fact}")
+
+
+def check_picture(path: str, overwrite: bool) -> None:
+    from phm_dask.files import images, output, paths
+    from phm_dask.files.permissions import require_writable
+
+    path = paths.absolute(path)
+    if not images.is_image(path):
+        raise PhmError(f"cannot write {path}: name a picture, such as .png or .jpg")
+    output.refuse_existing(path, overwrite)
+    require_writable(path)

@@ -1,0 +1,31 @@
+"""How a job over a collection went."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from phm_dask.errors import PhmError
+from phm_dask.files import paths
+from phm_dask.files.parts import Record
+
+
+@dataclass(frozen=True)
+class Report:
+    images: int  # that were processed
+    rows: int
+    failures: dict[str, str]  # why each of the other images was skipped
+
+    @classmethod
+    def of(cls, records: Sequence[tuple[Sequence[str], Record]]) -> Self:
+        """Add up the records and name the failures. A job with nothing else is an error."""
+        errors = [(images[i], error) for images, record in records for i, error in record.errors]
+        done = sum(len(record.rows) for _, record in records) - len(errors)
+        if not done and len(errors) == 1:
+            raise PhmError(errors[0][1])
+        for _, error in errors:
+            logging.getLogger("phm_dask").warning("Skipped: %s", error)
+        if not done:
+            raise PhmError(f"all {len(errors):,} images failed, so nothing was written")
+        rows = sum(sum(record.rows) for _, record in records)
+        return cls(done, rows, {paths.redact(image): error for image, error in errors})
