@@ -68,8 +68,11 @@ def join(folder: str, *parts: str) -> str:
     if not is_url(folder):
         return os.path.normpath(os.path.join(folder, *parts))
     scheme, body, tail = _split(folder)
-    joined = posixpath.normpath(posixpath.join(body, *parts))
-    return scheme + ("" if joined == "." else joined) + tail
+    # No number of ".." leads to another host or bucket. Archives and memory:// have neither.
+    rootless = scheme == "memory://" or tail.startswith("::")
+    host, _, below = ("", "", body) if rootless else body.partition("/")
+    below = posixpath.normpath("/" + posixpath.join(below, *parts).lstrip("/"))
+    return scheme + ((host + below).strip("/") if host or rootless else below) + tail
 
 
 def resolve(folder: str, recorded: str) -> str:

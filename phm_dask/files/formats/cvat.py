@@ -37,12 +37,18 @@ def read(document: Document, finder: Finder) -> list[Entry]:
         marks, others = [], 0
         for node in image:
             with document.at(node.line):
-                if box := _box(node):
+                if node.get("label") != "" and (box := _box(node)):
                     marks.append(_mark(node, box))
                 else:
                     others += 1
         shape = stated_shape(image.get("height"), image.get("width"))
         entries.append(Entry(path, marks, shape, others))
+    if (
+        len(entries) == 1
+        and not finder.exists(entries[0].image)
+        and finder.has_own_image(document.path)
+    ):
+        return [entries[0]._replace(image=finder.own_image(document.path))]  # a renamed pair
     return entries
 
 

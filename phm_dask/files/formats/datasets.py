@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
-from phm_dask.files.formats import loading, table
+from phm_dask.files.formats import loading, table, yolo_project
 from phm_dask.files.formats.documents import Document
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.frames import in_upright_frames
@@ -21,7 +21,8 @@ from phm_dask.geometry.detections import Detections
 Sources = paths.PathLike | Dataset | Iterable[paths.PathLike | Dataset]
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".xml", ".json", ".txt", ".lst")
-_INDEX_SUFFIXES = (".yaml", ".yml", ".data")
+
+log = logging.getLogger("phm_dask")
 
 
 def load_dataset(path: paths.PathLike, split: Split = "train") -> Dataset:
@@ -35,11 +36,16 @@ def load_dataset(path: paths.PathLike, split: Split = "train") -> Dataset:
     entries = loading.read_entries(paths.absolute(path), split)
     require_images(entry.image for entry in entries if entry.needs_image)
     if others := sum(entry.others for entry in entries):
-        logging.getLogger("phm_dask").info("Passed over %d points, lines and tags", others)
+        log.info("Passed over %d shapes without an area or a label", others)
     marks: dict[str, list[Mark]] = defaultdict(list)
     for entry in in_upright_frames(entries):
         marks[entry.image] += entry.marks
-    return Dataset(tuple(LabelledImage(image, as_objects(found)) for image, found in marks.items()))
+    dataset = Dataset(tuple(LabelledImage(image, as_objects(m)) for image, m in marks.items()))
+    spellings: dict[str, str] = {}
+    for label in dataset.labels:
+        if (first := spellings.setdefault(label.casefold(), label)) != label:
+            log.warning("%r and %r differ only in case, but count as two classes", first, label)
+    return dataset
 
 
 def is_detections(path: paths.PathLike) -> bool:
@@ -87,8 +93,9 @@ def _images_of(source: paths.PathLike | Dataset) -> list[str]:
         images = [path]
     elif paths.suffix(path) != ".parquet" and paths.is_folder(path):
         images = list(filter(is_image, paths.files_in(path)))
-    elif paths.suffix(path) in _INDEX_SUFFIXES:
-        images = loading.listed_files(Document(path), "all", Finder())
+    elif paths.suffix(path) in yolo_project.SUFFIXES:
+        listed = loading.listed_files(Document(path), "all", Finder())
+        images = listed or _images_of(paths.parent(path))
     elif paths.suffix(path) in _DATA_SUFFIXES:
         images = [entry.image for entry in loading.read_entries(path, "all")]
     else:

@@ -1,8 +1,10 @@
 """What every reader starts from: a file's text, its parsed forms, and errors that name a place."""
 
 import json
+import logging
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -66,10 +68,14 @@ class Document:
         if size > MAX_BYTES:
             raise self.error(f"it has {size:,} bytes, more than the limit of {MAX_BYTES:,}")
         data = paths.read_bytes(self.path)
-        match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+        matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
+        match = max(matches, key=lambda m: "utf_8" in m.could_be_from_charset, default=None)
         if match is None:
             raise self.error("it is not text; save it as UTF-8")
-        return re.sub(r"\r+\n?", lambda ends: "\n", str(match)).rstrip("\x1a")
+        if self.suffix != ".txt" and not any("utf" in name for name in match.could_be_from_charset):
+            message = "Read %s as %s; if its names look wrong, save it as UTF-8"
+            logging.getLogger("phm_dask").info(message, paths.redact(self.path), match.encoding)
+        return re.sub(r"\r+\n?", "\n", str(match)).rstrip("\x1a")
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield the numbered lines that are neither blank nor comments."""
@@ -124,7 +130,7 @@ def number(value: Any, name: str = "a coordinate") -> float:
     """Read a finite number. Tools on some systems write a decimal comma."""
     if value is None or value == "":
         raise ValueError(f"{name} is missing")
-    text = str(value).strip().replace("−", "-")
+    text = unicodedata.normalize("NFKC", str(value)).strip().replace("−", "-")
     if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
         raise ValueError(f"{name} is {text!r}, whose comma may mark decimals or thousands")
     try:

@@ -37,6 +37,10 @@ def tails(recorded: str) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
+def _ends_in(path: str, tail: str) -> bool:
+    return _key(posixpath.normpath(tail)) in tails(_key(path)) or _key(path) == _key(tail)
+
+
 def mirrors(folder: str, names: Collection[str], others: Iterable[str]) -> Iterator[str]:
     """Yield the folders of a parallel tree, such as images/train for labels/train."""
     below: list[str] = []
@@ -52,6 +56,7 @@ class Finder:
 
     def __init__(self) -> None:
         self._listings: dict[tuple[str, bool], dict[str, list[str]]] = {}
+        self._claims: dict[tuple[str, str], str] = {}
         self.notes: dict[str, Any] = {}  # what readers work out once for many files
 
     def named(self, folder: str, stem: str, recursive: bool = False) -> list[str]:
@@ -74,7 +79,9 @@ class Finder:
             if paths.is_url(path) or (is_absolute(path) and os.path.isfile(path)):
                 return path
         found = self._in_homes(recorded, annotation) or self._below(recorded, annotation)
-        return found or paths.resolve(paths.parent(annotation), recorded)
+        return self._claim(found, recorded, annotation) or paths.resolve(
+            paths.parent(annotation), recorded
+        )
 
     def own_image(self, annotation: str, *recorded: str | None) -> str:
         """Return the image of a file that labels one image, or else where it should have been.
@@ -94,14 +101,23 @@ class Finder:
     def has_own_image(self, annotation: str) -> bool:
         return self._in_homes(paths.stem(annotation), annotation) is not None
 
-    def moved(self, recorded: str, folder: str) -> str | None:
-        """Return the file in or beside ``folder`` that an absolute path from elsewhere ends in."""
+    def moved(self, recorded: str, annotation: str) -> str | None:
+        """Return the file near an annotation that an absolute path from elsewhere ends in."""
+        folder = paths.parent(annotation)
         for tail in tails(recorded):
             for home in (folder, paths.parent(folder)) if "/" in tail else (folder,):
                 path = paths.join(home, tail)
                 if self.exists(path):
-                    return path
+                    return self._claim(path, recorded, annotation)
         return None
+
+    def _claim(self, found: str | None, recorded: str, annotation: str) -> str | None:
+        """Never let day1/a.jpg and day2/a.jpg both stand for the only a.jpg that is here."""
+        if found is not None:
+            first = self._claims.setdefault((annotation, found), recorded)
+            if not (_ends_in(first, recorded) or _ends_in(recorded, first)):
+                raise ValueError(f"{first} and {recorded} would both be {found}")
+        return found
 
     def _in_homes(self, recorded: str, annotation: str) -> str | None:
         homes = _homes(paths.parent(annotation), _subset(paths.stem(annotation)))

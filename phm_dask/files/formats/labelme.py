@@ -37,7 +37,7 @@ def read(document: Document, finder: Finder) -> list[Entry]:
     others = 0
     for count, shape in enumerate(shapes, 1):
         with document.at(f"shape {count}"):
-            kind = shape.get("shape_type") or "polygon"
+            kind = (shape.get("shape_type") or "polygon").strip().lower()
             if kind in _WITHOUT_AREA:
                 others += 1
                 continue

@@ -24,7 +24,7 @@ def members(document: Document, finder: Finder) -> list[str]:
         return []
     lines = list(document.lines())
     if lines and all(is_image(text) or text.endswith(_LABEL_SUFFIXES) for _, text in lines):
-        return [_member(with_slashes(text), document, finder) for _, text in lines]
+        return [_member(with_slashes(text), document, line, finder) for line, text in lines]
     for steps in range(4):
         folder = paths.join(document.folder, *[".."] * steps, "Annotations")
         if any(finder.named(folder, _voc_name(text)) for _, text in lines[:20]):
@@ -32,10 +32,11 @@ def members(document: Document, finder: Finder) -> list[str]:
     return []
 
 
-def _member(recorded: str, document: Document, finder: Finder) -> str:
-    if is_image(recorded):
-        return finder.image(recorded, document.path)
-    return finder.moved(recorded, document.folder) or paths.resolve(document.folder, recorded)
+def _member(recorded: str, document: Document, line: int, finder: Finder) -> str:
+    with document.at(line):
+        if is_image(recorded):
+            return finder.image(recorded, document.path)
+        return finder.moved(recorded, document.path) or paths.resolve(document.folder, recorded)
 
 
 def _voc_name(text: str) -> str:

@@ -52,6 +52,8 @@ def read_entries(path: str, split: Split) -> list[Entry]:
         return reader.read(document, finder)
     if members := listed_files(document, split, finder):
         return _read_members(members, finder)
+    if "project" in finder.notes:  # it names the classes, but no images that exist here
+        return _read_folder(document.folder, split, finder)
     if not document.text.strip() and finder.has_own_image(path):
         return [Entry(finder.own_image(path), [])]
     if document.suffix in (".json", ".xml"):
@@ -65,9 +67,10 @@ def listed_files(document: Document, split: Split, finder: Finder) -> list[str]:
     if project is None:
         return lists.members(document, finder)
     yolo_project.adopt(project, finder)
-    if images := lists.project_images(project, split, finder):
-        return images
-    raise document.error("none of the images that train, val or test name were found")
+    images = lists.project_images(project, split, finder)
+    if not images and project.parts and document.suffix != ".data":
+        raise document.error("none of the images that train, val or test name were found")
+    return images
 
 
 def _format_of(document: Document) -> ModuleType | None:

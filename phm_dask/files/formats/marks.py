@@ -52,9 +52,11 @@ def same_marks(a: Sequence[Mark], b: Sequence[Mark]) -> bool:
 
 def label_of(value: Any) -> str:
     """Return a class name without stray spaces, and with its accents in one form."""
-    label = "" if value is None else unicodedata.normalize("NFC", str(value)).strip()
+    label = "" if value is None else " ".join(unicodedata.normalize("NFC", str(value)).split())
     if not label:
         raise ValueError("the object has no label")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in label):
+        raise ValueError(f"the label {label[:40]!r} holds a control character")
     if len(label) > MAX_LABEL_LENGTH:
         raise ValueError(f"the label is longer than the limit of {MAX_LABEL_LENGTH} characters")
     return label

@@ -83,9 +83,7 @@ class Sheet:
                 if any(cells[width:]):
                     problem = f"the row has {len(cells)} cells, but the header has {width}"
                     raise self.document.error(problem, line)
-                if any("\n" in cell and self.delimiter in cell for cell in cells[-1:]) and (
-                    len(cells) < width
-                ):
+                if len(cells) < width and "\n" in row[-1]:
                     raise self.document.error("a quotation mark is never closed", line)
                 yield line, dict(zip(self.columns, cells + [""] * width, strict=False))
         except csv.Error as error:

@@ -45,7 +45,7 @@ def rows(document: Document, finder: Finder) -> Iterator[tuple[str, Mark | None,
         recorded = with_slashes(recorded)
         path = paths.resolve(document.folder, recorded)
         if is_absolute(recorded) and not os.path.exists(path):
-            return finder.moved(recorded, document.folder) or recorded
+            return finder.moved(recorded, document.path) or recorded
         return path
 
     cells, read_number = _cells(document)
