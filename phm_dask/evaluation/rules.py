@@ -1,0 +1,49 @@
+"""What an evaluation asks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.errors import PhmError
+from phm_dask.evaluation.precision import PROTOCOLS, Protocol
+from phm_dask.seeds import generator
+
+# The ways to compare a detection with a label. The last is for labels drawn as upright boxes
+# around turned objects: it takes the extent that training learned, not the turned box's corners.
+GEOMETRIES = {
+    "oriented": "Oriented boxes",
+    "upright": "Upright envelopes",
+    "tight": "Tight upright extents",
+}
+
+
+@dataclass(frozen=True)
+class Rules:
+    labels: tuple[str, ...]  # the classes that are scored
+    protocol: Protocol = "eq19"
+    min_score: float = 0.5  # for precision, recall and F1; AP uses every candidate
+    rotations: float | None = None  # the step between turns of each image, in degrees (5.3.1)
+    turns_per_image: int | None = None  # a random few of those turns, to bound the work
+
+    def __post_init__(self) -> None:
+        if self.protocol not in PROTOCOLS:
+            raise PhmError(f"the protocol is one of {', '.join(PROTOCOLS)}, not {self.protocol!r}")
+        if self.rotations is not None and not 1 <= self.rotations <= 360:
+            raise PhmError(f"rotations is a step of 1 to 360 degrees, not {self.rotations:g}")
+        if self.turns_per_image is not None and (self.turns_per_image < 1 or not self.rotations):
+            raise PhmError("turns per image must be at least 1, and needs a step of rotations")
+
+    @property
+    def thresholds(self) -> list[float]:
+        """The overlaps at which detections are matched."""
+        return np.linspace(0.5, 0.95, 10).tolist() if self.protocol == "coco" else [0.5, 0.75]
+
+    @property
+    def turns(self) -> np.ndarray:
+        return np.arange(0, 360 - 1e-6, self.rotations or 360.0)
+
+    def turns_of(self, image_number: int) -> np.ndarray:
+        """Return the angles at which one image of the data set is shown."""
+        return np.sort(
+            generator(0, "turns", image_number).permutation(self.turns)[: self.turns_per_image]
+        )
