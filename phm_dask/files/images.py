@@ -132,6 +132,8 @@ def _opened(path: str, header_only: bool = False) -> Iterator["Image.Image | Tif
             image = Image.open(file, formats=_DECODERS)
         except Image.UnidentifiedImageError:
             raise OSError("it is damaged, or not an image in a supported format") from None
+        except Image.DecompressionBombError:
+            raise OSError(f"it has far more pixels than the limit of {MAX_PIXELS:,}") from None
         _check_size(image.size[::-1], MAX_PIXELS, path)
         yield image
 

@@ -57,8 +57,7 @@ def measure_levels(read: Callable[[Window], np.ndarray], shape: Sequence[int]) -
     low, fill, high = map(float, np.percentile(inner, [_TAIL, 50, 100 - _TAIL]))
     if low >= -0.1 * high:
         for white in (1.0, 255.0, 4080.0, 65280.0, 65535.0):
-            steps = inner[:: 1 + inner.size // 4096] * np.float64(255 / white)
-            if high <= white and np.mean(np.abs(steps - np.rint(steps)) < 0.07) > 0.99:
+            if high <= white and _holds_bytes(inner, white, high - low):
                 return Levels(0.0, white, fill)
         # Filters and resampling overshoot white a little.
         depths = (1.0, *(2.0**bits - 1 for bits in range(8, 33)))
@@ -66,6 +65,14 @@ def measure_levels(read: Callable[[Window], np.ndarray], shape: Sequence[int]) -
         if high - low >= _FAINT * white:
             return Levels(0.0, white, fill)
     return Levels(low, high if high > low else low + max(1.0, abs(low)), fill)
+
+
+def _holds_bytes(values: np.ndarray, white: float, spread: float) -> bool:
+    """Tell whether values lie on the 256 steps from 0 to ``white``, and on more than one."""
+    lit = values[values > 0]
+    steps = lit[:: 1 + lit.size // 4096] * np.float64(255 / white)
+    on_a_step = np.abs(steps - np.rint(steps)) < 0.07  # what rounding to float16 or 12 bits leaves
+    return not 0 < spread < 0.9 * white / 255 and on_a_step.sum() >= 0.99 * steps.size
 
 
 def _spans(length: int) -> list[slice]:

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 _URL = re.compile(r"[a-z][\w+.-]+(::|://)", re.IGNORECASE)
 # A password may hold slashes, as cloud keys do, but "host:80/a@2x.png" is a port and a file name.
-_USER = re.compile(r"(?<=://)(?:[^/\s]*@|[^/\s:@]+:(?!\d+/)[^\s@]*@)")
+_USER = re.compile(r"(?<=://)(?:[^/\s]*@|[^/\s:@]+:(?!\d+/|:)(?:(?!://)[^\s@])*@)")
 _SECRET_PARAMETER = re.compile(
     r"(?<=[?&])([\w.-]*(?:sig|token|key|secret|pass|pwd|credential|auth|policy|session|jwt|hmac|code)"
     r"[\w.-]*=)[^&\s'\"]*?(?=[&\s'\"]|[:,] |$)",

@@ -131,6 +131,10 @@ def _read_folder(folder: str, split: Split, finder: Finder) -> list[Entry]:
     images = [file for file in files if is_image(file)]
     candidates = (_table_of(file) for file in files if paths.suffix(file) in _SUFFIXES)
     read = _read_files(list(dict.fromkeys(candidates)), finder)
+    if not read and any(lists.annotation_of(image, finder) for image in images[:100]):
+        entries = _read_members(images, finder)  # the labels may be in a parallel folder
+        if any(entry.marks for entry in entries):
+            return entries
     entries = _merge(folder, read) if read else class_folders.read(folder, images)
     if not entries:
         raise PhmError(f"no labels were found in {paths.redact(folder)}. The formats are {_KNOWN}")

@@ -1,0 +1,125 @@
+"""Each writer, through its reader and through other people's."""
+
+import csv
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from phm_dask.errors import PhmError
+from phm_dask.files import paths
+from phm_dask.files.formats import (
+    EXPORT_FORMATS,
+    is_detections,
+    load_dataset,
+    read_detections,
+    write_annotations,
+)
+from phm_dask.files.images import read_grey, write_picture
+from phm_dask.geometry.boxes import corners
+from phm_dask.geometry.dataset import Dataset, LabelledImage, Objects
+from phm_dask.geometry.detections import Detections
+
+LABELS = ["tennis court", "tennis-court", "=1+1", "<écrou> & 'co'", "no", "007", "-x,;", "'@a"]
+OUTPUTS = [("x.csv", None), ("x.parquet", None), *(("x", format) for format in EXPORT_FORMATS)]
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    """Each image's shade tells it apart after copying, though the names collide."""
+    rng, images = np.random.default_rng(0), []
+    for shade, name in enumerate(["day1/a.png", "day2/a.png", "day2/a.tif", "ü.png"]):
+        path, count = str(tmp_path / "in" / name), 8 * (shade != 2)
+        write_picture(path, np.full((300, 400 + shade), shade, np.uint8))
+        boxes = rng.uniform([0, 0, 5, 5, 0], [400, 300, 90, 90, 360], (count, 5))
+        boxes[:4, 4] = [0, 90, 180, 270][:count]
+        images.append(LabelledImage(path, Objects.of(boxes, LABELS[:count], np.arange(count) == 1)))
+    return Dataset(tuple(images))
+
+
+def detections_of(dataset, roundness=1.0):
+    return {
+        item.image: Detections.of(
+            item.objects.boxes,
+            item.objects.labels,
+            1 / np.arange(1, len(item.objects) + 1),
+            roundness,
+        )
+        for item in dataset
+    }
+
+
+@pytest.mark.parametrize("remote", [False, True])
+@pytest.mark.parametrize(("name", "format"), OUTPUTS)
+def test_round_trips_keep_every_box_and_heading(tmp_path, dataset, name, format, remote):
+    path = f"memory://{tmp_path.name}/{name}" if remote else tmp_path / name
+    write_annotations(path, dataset, format)
+    back = sorted(load_dataset(path), key=lambda item: read_grey(item.image)[0, 0])
+    for before, after in zip(dataset, back, strict=True):
+        assert after.objects.labels.tolist() == before.objects.labels.tolist()
+        assert corners(after.objects.boxes) == pytest.approx(
+            corners(before.objects.boxes), abs=1e-3
+        )
+        assert format == "yolo-obb" or (after.objects.difficult == before.objects.difficult).all()
+    with pytest.raises(PhmError, match="--overwrite"):
+        write_annotations(path, dataset, format)
+    write_annotations(path, Dataset(dataset.images[:1]), format, overwrite=True)
+    assert len(load_dataset(path)) == 1
+
+
+@pytest.mark.parametrize("name", ["x.csv", "x.parquet"])
+def test_detections_round_trip_exactly(tmp_path, dataset, name):
+    path, found = tmp_path / name, detections_of(dataset)
+    write_annotations(path, iter(found.items()))
+    table = pd.read_csv(path) if name == "x.csv" else pd.read_parquet(path)
+    assert ",".join(table) == "image,label,cx,cy,width,height,angle,score" and len(table) == 24
+    assert is_detections(path) and len(read_detections(path)) == 3
+    for image, back in read_detections(path).items():
+        assert back.to_pandas().equals(found[image].to_pandas())
+    write_annotations(path, {}, overwrite=True)
+    assert is_detections(path) and read_detections(path) == {}
+    write_annotations(path, dataset, overwrite=True)
+    assert not is_detections(path)
+
+
+def test_no_cell_is_a_formula(tmp_path, dataset):
+    write_annotations(tmp_path / "x.csv", dataset)
+    with open(tmp_path / "x.csv", encoding="utf-8") as file:
+        labels = [row["label"] for row in csv.DictReader(file)]
+    assert "'=1+1" in labels and not any(label.startswith(tuple("=+-@")) for label in labels)
+
+
+def test_perfect_detections_score_1_in_pycocotools(tmp_path, dataset):
+    easy = Dataset(tuple(LabelledImage(i.image, i.objects[~i.objects.difficult]) for i in dataset))
+    write_annotations(tmp_path / "truth.json", easy, "coco")
+    write_annotations(tmp_path / "found.json", reversed(detections_of(easy).items()), "coco")
+    truth = COCO(tmp_path / "truth.json")
+    found = truth.loadRes(json.loads((tmp_path / "found.json").read_text())["annotations"])
+    evaluation = COCOeval(truth, found, "bbox")
+    evaluation.evaluate()
+    evaluation.accumulate()
+    evaluation.summarize()
+    assert evaluation.stats[0] == pytest.approx(1)
+    assert truth.imgs[2]["file_name"] == "day2/a.png" and truth.imgs[2]["width"] == 401
+
+
+def test_upright_exports_are_tight(tmp_path, dataset):
+    disc = Detections.of([100, 100, 40, 40, 45], ["disc"], [0.9], roundness=2.0)
+    write_annotations(tmp_path / "x.json", {dataset.images[0].image: disc}, "coco", labels=["bolt"])
+    written = json.loads((tmp_path / "x.json").read_text())
+    assert written["annotations"][0]["bbox"] == [80, 80, 40, 40]
+    assert [category["name"] for category in written["categories"]] == ["bolt", "disc"]
+
+
+def test_overwriting_spares_what_is_not_output(tmp_path, dataset):
+    with pytest.raises(PhmError, match="not part of this output"):
+        write_annotations(tmp_path, dataset, "dota", overwrite=True)
+    write_annotations(tmp_path / "x", dataset, "dota")
+    with pytest.raises(PhmError, match="holds the images"):
+        write_annotations(tmp_path / "x", load_dataset(tmp_path / "x"), "dota", overwrite=True)
+    with pytest.raises(PhmError, match=r"must end in \.csv or \.parquet"):
+        write_annotations(tmp_path / "x.json", dataset)
+    assert all(paths.exists(item.image) for item in dataset)
