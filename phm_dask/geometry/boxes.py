@@ -71,3 +71,24 @@ def angle_error(a: ArrayLike, b: ArrayLike, period: ArrayLike = 360.0) -> np.nda
     """Return the signed turn from b to a, in degrees, within half a period of 0."""
     half = np.asarray(period) / 2
     return (np.subtract(a, b) + half) % (2 * half) - half
+
+
+def turned(boxes: Boxes, degrees: ArrayLike) -> Boxes:
+    """Turn each box clockwise about its own centre."""
+    return as_boxes(np.column_stack([boxes[:, :4], boxes[:, 4] + degrees]))
+
+
+def scaled(boxes: Boxes, factor: float) -> Boxes:
+    """Return the boxes of an image that was resized by ``factor``."""
+    return boxes * [factor, factor, factor, factor, 1]
+
+
+def padded(boxes: Boxes, margin: float) -> Boxes:
+    """Lengthen both sides by ``margin`` times their geometric mean."""
+    extra = margin * np.sqrt(boxes[:, 2:3] * boxes[:, 3:4])
+    return boxes + extra * [0, 0, 1, 1, 0]
+
+
+def local_coordinates(boxes: Boxes, points: np.ndarray) -> np.ndarray:
+    """Return complex points in each box's own frame, in pixels: (len(boxes), len(points))."""
+    return (points - centres(boxes)[:, None]) / headings(boxes)[:, None]

@@ -1,0 +1,1 @@
+"""The graphs that train a Pair Hough model."""

@@ -1,0 +1,65 @@
+"""What is known about each class, and about each of its views."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from phm_dask.columns import Columns
+from phm_dask.geometry.boxes import Boxes, as_boxes
+from phm_dask.settings.features import SearchSettings
+
+ROUND = 0  # the symmetry of objects that look the same at every turn
+Headings = Literal["labelled", "half turns", "quarter turns", "discovered", "round"]
+
+
+@dataclass(frozen=True, eq=False)
+class Category:
+    """One class. Sizes are longer sides, in the model's working pixels."""
+
+    label: str
+    count: int  # of training objects
+    headings: Headings  # what training made of the labels' angles
+    symmetry: int  # how many turns of a full circle look the same, or ROUND
+    likeness: np.ndarray  # of the class to itself, at even turns around the circle
+    mirror: Literal["left-right", "top-bottom"] | None  # the flip that gives another example
+    roundness: float  # the outline in the box; see `envelope_sides`
+    smallest: float
+    largest: float
+    log_size: float  # mean
+    log_size_spread: float
+
+    def size_range(self, search: SearchSettings, shrink: float) -> tuple[float, float]:
+        """Return the sizes to look for. ``shrink`` takes the user's pixels to working pixels."""
+        top = self.largest * (3 if self.largest < 1.5 * self.smallest else 2)
+        low = search.min_size * shrink if search.min_size else 0.4 * self.smallest
+        return low, search.max_size * shrink if search.max_size else top
+
+
+@dataclass(frozen=True, eq=False)
+class Views(Columns):
+    """Each view of each class has its own shape, vote space and HOG template (5.2.1)."""
+
+    classes: np.ndarray  # int64
+    aspects: np.ndarray  # width / height
+    small: np.ndarray  # a size that most of its training objects exceed
+
+    def boxes(self, views: np.ndarray, xy: np.ndarray, size: np.ndarray, angle: np.ndarray) -> Boxes:
+        """Return boxes of these views' shapes."""
+        aspect = self.aspects[views]
+        sides = size * np.minimum(aspect, 1), size * np.minimum(1 / aspect, 1)
+        return as_boxes(np.column_stack([xy, *sides, angle]))
+
+    def nearest(self, classes: np.ndarray, boxes: Boxes) -> np.ndarray:
+        """Return the view of each box's class whose shape is closest to it."""
+        misfit = np.abs(np.log(boxes[:, 2] / boxes[:, 3])[:, None] - np.log(self.aspects))
+        return np.where(classes[:, None] == self.classes, misfit, np.inf).argmin(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Proposals(Columns):
+    """Boxes worth a closer look."""
+
+    boxes: Boxes
+    views: np.ndarray
+    scores: np.ndarray  # comparable only within one way of proposing

@@ -1,0 +1,125 @@
+"""HOG descriptors of turned boxes, sampled straight from an image pyramid (section 4.2)."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import cv2
+import numpy as np
+
+from phm_dask.compiled import kernel
+from phm_dask.features.gradients import Pooling, gradient_histograms
+from phm_dask.features.pyramid import Pyramid, halve
+from phm_dask.geometry.boxes import Boxes, centres, headings
+
+BINS = 12  # directions on the full circle
+CHANNELS = 20  # the directions, their 6 opposite pairs, and local and absolute contrast
+_NOISE = 2.0  # grey levels of gradient below which a cell is nearly blank
+_BATCH = 256
+
+_pooling = cache(Pooling.linear)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells over a window, each ``samples`` across."""
+
+    rows: int
+    columns: int
+    samples: int = 4
+
+    @classmethod
+    def fitting(cls, aspect: float, cells: int, samples: int = 4) -> Self:
+        """Eq. 16 and 17, with L chosen so that any shape gets about ``cells`` cells."""
+        elongation = max(aspect, 1 / aspect)
+        along = min(round(math.sqrt(cells * elongation)), cells // 2)
+        across = max(round(along / elongation), 1)
+        return cls(across, along, samples) if aspect > 1 else cls(along, across, samples)
+
+    @property
+    def length(self) -> int:
+        return self.rows * self.columns * CHANNELS
+
+
+def hog_pyramid(image: np.ndarray) -> Pyramid:
+    """Return levels half an octave apart, valid until this thread next calls this function."""
+    if min(image.shape) < 8:
+        image = np.pad(image, [(0, 8), (0, 8)], mode="edge")
+    shapes = [image.shape, (round(image.shape[0] * 0.5**0.5), round(image.shape[1] * 0.5**0.5))]
+    while min(shapes[-2]) >= 8:
+        shapes.append((shapes[-2][0] // 2, shapes[-2][1] // 2))
+    pyramid = Pyramid.allocate(shapes, "hog")
+    np.copyto(pyramid[0], image)
+    np.copyto(pyramid[1], cv2.resize(image, None, fx=0.5**0.5, fy=0.5**0.5))
+    for level in range(2, len(shapes)):
+        halve(pyramid[level - 2], pyramid[level])
+    return pyramid
+
+
+def describe(
+    pyramid: Pyramid, windows: Boxes, grid: Grid, blur: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """Return uint8 (n, rows, columns, CHANNELS) descriptors.
+
+    A negative side mirrors the window. ``blur`` reads from that many levels coarser, as if the
+    object were smaller.
+    """
+    rows = _pooling(grid.rows, grid.rows * grid.samples)
+    columns = _pooling(grid.columns, grid.columns * grid.samples)
+    step_x, step_y = windows[:, 2] / len(columns.first), windows[:, 3] / len(rows.first)
+    levels = np.rint(np.log2(np.abs(step_x * step_y)) + blur).astype(np.int64)
+    levels = np.minimum(np.maximum(levels, 0), len(pyramid.layout) - 1)
+    heading = headings(windows)
+    frames = np.column_stack([centres(windows), step_x * heading, 1j * step_y * heading])
+    frames *= np.exp2(-0.5 * levels)[:, None]
+    features = np.empty((len(windows), grid.rows, grid.columns, CHANNELS), np.uint8)
+    for start in range(0, len(windows), _BATCH):
+        batch = slice(start, start + _BATCH)
+        histograms = gradient_histograms(pyramid, levels[batch], frames[batch], rows, columns, BINS)
+        _normalise(histograms, np.float32(_NOISE * grid.samples**2), features[batch])
+    return features
+
+
+def quarter_turn(features: np.ndarray) -> np.ndarray:
+    """Return the (rows, columns, CHANNELS) descriptor of the same picture turned 90° clockwise."""
+    signed, unsigned = np.arange(BINS), np.arange(BINS // 2)
+    order = [*np.roll(signed, BINS // 4), *BINS + np.roll(unsigned, BINS // 4), -2, -1]
+    return np.rot90(features, -1)[:, :, order]
+
+
+@kernel
+def _normalise(histograms: np.ndarray, noise: np.float32, features: np.ndarray) -> None:
+    """Divide each cell by the contrast of its 3×3 block, and take square roots."""
+    _, rows, columns, _ = histograms.shape
+    energy = np.empty((rows + 2, columns + 2), np.float32)
+    ratios = np.empty((rows, columns, CHANNELS), np.float32)
+    flat = ratios.reshape(-1)
+    for n in range(len(histograms)):
+        for y in range(rows):
+            for x in range(columns):
+                total = np.float32(0)
+                for b in range(BINS):
+                    total += histograms[n, y, x, b]
+                energy[y + 1, x + 1] = total
+            energy[y + 1, 0], energy[y + 1, columns + 1] = energy[y + 1, 1], energy[y + 1, columns]
+        for x in range(columns + 2):
+            energy[0, x], energy[rows + 1, x] = energy[1, x], energy[rows, x]
+        for y in range(rows):
+            for x in range(columns):
+                block = np.float32(0)
+                for dy in range(3):
+                    for dx in range(3):
+                        block += energy[y + dy, x + dx]
+                own = energy[y + 1, x + 1]
+                gain = np.float32(1) / (block / np.float32(12) + own / np.float32(4) + noise)
+                for b in range(BINS // 2):
+                    one, opposite = histograms[n, y, x, b], histograms[n, y, x, b + BINS // 2]
+                    ratios[y, x, b], ratios[y, x, b + BINS // 2] = one * gain, opposite * gain
+                    ratios[y, x, BINS + b] = (one + opposite) * gain
+                ratios[y, x, CHANNELS - 2] = own * gain * np.float32(0.4)
+                ratios[y, x, CHANNELS - 1] = own / (own + np.float32(16) * noise)
+        out = features[n].reshape(-1)
+        for j in range(len(flat)):
+            ratio = abs(flat[j]) if flat[j] < 1 else np.float32(1)
+            out[j] = np.uint8(np.int32(np.float32(255) * np.sqrt(ratio)))

@@ -1,0 +1,131 @@
+"""A fitted Pair Hough model, and its path from an image to detections."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phm_dask.features.extraction import extract
+from phm_dask.features.pyramid import Pyramid, resized
+from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes, scaled, sizes
+from phm_dask.geometry.detections import Detections
+from phm_dask.geometry.explanation import Explanation
+from phm_dask.geometry.overlap import suppress
+from phm_dask.pairhough.calibration import Calibration, Candidates
+from phm_dask.pairhough.categories import ROUND, Category, Proposals
+from phm_dask.pairhough.folds import ALL_FOLDS
+from phm_dask.pairhough.hog import hog_pyramid
+from phm_dask.pairhough.modes import WEIGHT, VoteSpace
+from phm_dask.pairhough.ranking import Ranker
+from phm_dask.pairhough.summary import Quality, summarise
+from phm_dask.pairhough.sweep import sweep
+from phm_dask.pairhough.voter import Voter
+from phm_dask.settings.features import SearchSettings
+
+_NO_SUPPORT = 0.02  # added to the density of votes, so that its logarithm has a floor
+_MOST_INSIDE = 0.75  # share of a box that may lie in a better one of its class
+_RIVAL_IOU = 0.5  # above this, boxes of different classes claim the same object
+
+
+@dataclass(frozen=True, eq=False)
+class PairHoughModel:
+    """All stages work on the image resized by ``shrink``, which is below 1 for huge objects."""
+
+    shrink: float
+    voter: Voter
+    swept: np.ndarray  # the views whose templates propose too
+    ranker: Ranker
+    calibration: Calibration
+    max_iou: float  # between two objects of a class
+    quality: Quality | None = None
+
+    @property
+    def categories(self) -> tuple[Category, ...]:
+        return self.ranker.categories
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(category.label for category in self.categories)
+
+    def find(self, grey: np.ndarray, search: SearchSettings) -> Detections:
+        """Return every candidate in a grey image, best first."""
+        image, ranges = resized(grey, self.shrink), self.size_ranges(search)
+        space = self.voter.vote(self.voter.pairs(image), ranges[self.voter.views.classes])
+        pyramid = hog_pyramid(image)
+        candidates = self.rank(pyramid, space, self.propose(pyramid, space, ranges))
+        return self.report(self.distinct(self.wanted(candidates, search)))
+
+    def propose(
+        self, pyramid: Pyramid, space: VoteSpace, ranges: np.ndarray, fold: int = ALL_FOLDS
+    ) -> Proposals:
+        proposals, views = self.voter.propose(space, pyramid[0].shape), self.voter.views
+        if not len(self.swept):
+            return proposals
+        more = sweep(pyramid, self.ranker.templates, views, self.swept, ranges[views.classes], fold)
+        return Proposals.concatenate([proposals, more])
+
+    def rank(
+        self, pyramid: Pyramid, space: VoteSpace, proposals: Proposals, fold: int = ALL_FOLDS
+    ) -> Candidates:
+        candidates = self.ranker.rank(pyramid, proposals, fold)
+        xy = candidates.boxes[:, :2]
+        candidates = candidates[((xy >= 0) & (xy <= pyramid[0].shape[::-1])).all(axis=1)]
+        views = self.voter.views.nearest(candidates.classes, candidates.boxes)
+        support = self.voter.support(space, candidates.boxes, views)
+        candidates.evidence[:, 1] = np.log(support + _NO_SUPPORT)
+        return candidates
+
+    def wanted(self, candidates: Candidates, search: SearchSettings) -> Candidates:
+        """Keep the sizes and angles asked for. Symmetric objects take the angle that suits best."""
+        symmetry = np.array([c.symmetry for c in self.categories])[candidates.classes]
+        span = (search.max_angle - search.min_angle) % 360 or search.max_angle - search.min_angle
+        middle = search.min_angle + span / 2 if span < 360 else 0.0
+        boxes = candidates.boxes.copy()
+        offset = angle_error(boxes[:, 4], middle, 360 / np.maximum(symmetry, 1))
+        offset[symmetry == ROUND] = np.clip(angle_error(0, middle), -span / 2, span / 2)
+        boxes[:, 4] = middle + offset
+        low, high = self.size_ranges(search)[candidates.classes].T
+        suits = (np.abs(offset) <= span / 2) & (low <= sizes(boxes)) & (sizes(boxes) <= high)
+        return replace(candidates, boxes=as_boxes(boxes))[suits]
+
+    def distinct(self, candidates: Candidates) -> Candidates:
+        """Keep one candidate for each object."""
+        odds, kept = self.calibration.log_odds(candidates.evidence), np.zeros(len(candidates), bool)
+        for index in np.unique(candidates.classes):
+            own = np.flatnonzero(candidates.classes == index)
+            kept[own[suppress(candidates.boxes[own], odds[own], self.max_iou, _MOST_INSIDE)]] = True
+        return candidates[kept][suppress(candidates.boxes[kept], odds[kept], _RIVAL_IOU)]
+
+    def report(self, candidates: Candidates) -> Detections:
+        scores = self.calibration.probability(candidates.evidence) * candidates.certainty
+        roundness = np.array([category.roundness for category in self.categories])
+        boxes, labels = scaled(candidates.boxes, 1 / self.shrink), np.array(self.labels)
+        found = Detections(boxes, labels[candidates.classes], scores, roundness[candidates.classes])
+        return found[np.argsort(-scores, kind="stable")]
+
+    def size_ranges(self, search: SearchSettings) -> np.ndarray:
+        """Return each class's least and greatest size, in working pixels."""
+        return np.array([category.size_range(search, self.shrink) for category in self.categories])
+
+    def largest_object(self, search: SearchSettings) -> float:
+        return float(self.size_ranges(search).max()) / self.shrink
+
+    def explain(self, grey: np.ndarray, search: SearchSettings) -> Explanation:
+        found, image = self.find(grey, search), resized(grey, self.shrink)
+        points, pairs = extract(image, self.voter.features), self.voter.pairs(image)
+        ranges = self.size_ranges(search)[self.voter.views.classes]
+        confident: Boxes = scaled(found.boxes[found.scores >= 0.5], self.shrink)
+        backers = self.voter.backers(pairs, ranges, confident)
+        ends = backers.middles[:, None] + backers.halves[:, None] * [1, -1]
+        votes = self.voter.vote(pairs, ranges).votes
+        return Explanation(
+            found,
+            points.xy / self.shrink,
+            points.scale / self.shrink,
+            points.angle,
+            pairs=np.stack([ends.real, ends.imag], axis=-1) / self.shrink,
+            votes=np.column_stack([votes[:, :2] / self.shrink, votes[:, WEIGHT]]),
+        )
+
+    def summary(self) -> dict[str, str]:
+        swept = {self.labels[index] for index in self.voter.views.classes[self.swept]}
+        return summarise(self.categories, self.voter, self.shrink, swept, self.quality)

@@ -1,0 +1,93 @@
+"""A small network on HOG that says what a box holds, and how to move it onto that object."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.columns import Columns
+from phm_dask.features.pyramid import Pyramid
+from phm_dask.geometry.boxes import Boxes, angle_error, centres, headings, padded
+from phm_dask.pairhough.folds import ALL_FOLDS, FOLDS, members
+from phm_dask.pairhough.hog import Grid, describe
+
+# Outputs are the box's correction, whether it faces backwards, and a logit for each class.
+CORRECTION, BACKWARDS, CLASSES = slice(0, 5), 5, slice(6, None)
+_SHAPE_STEPS = np.linspace(-2.4, 2.4, 16, endpoint=False)  # of log(width / height)
+_BATCH = 512
+
+
+@dataclass(frozen=True)
+class Window:
+    """How a refiner looks at a box: stretched over one grid, with some of its surroundings."""
+
+    grid: Grid
+    margin: float
+
+    @property
+    def length(self) -> int:
+        return self.grid.length + len(_SHAPE_STEPS)
+
+    def features(self, pyramid: Pyramid, boxes: Boxes, blur: np.ndarray | float = 0) -> np.ndarray:
+        """Return uint8 rows of HOG, and then of the shape, which stretching hides."""
+        cells = describe(pyramid, padded(boxes, self.margin), self.grid, blur)
+        shape = (np.log(boxes[:, 2:3] / boxes[:, 3:4]) - _SHAPE_STEPS) * (255 / 0.6)
+        shape = np.minimum(np.maximum(shape, 0), 255).astype(np.uint8)
+        return np.hstack([cells.reshape(len(boxes), self.grid.length), shape])
+
+    def units(self, boxes: Boxes) -> np.ndarray:
+        """Return the changes of x, y, log sides and angle that alter the view about equally."""
+        sides = padded(boxes, self.margin)[:, 2:4]
+        thinness = np.sqrt(sides.min(axis=1) / sides.max(axis=1))
+        return np.column_stack([0.08 * sides, np.full_like(sides, 0.16), 14 * thinness])
+
+    def corrections(self, boxes: Boxes, targets: Boxes, period: np.ndarray) -> np.ndarray:
+        """Return what `corrected` needs to reach the targets, whose angles repeat by ``period``."""
+        shift = (centres(targets) - centres(boxes)) / headings(boxes)
+        turn = angle_error(targets[:, 4], boxes[:, 4], period)
+        changes = [shift.real, shift.imag, np.log(targets[:, 2:4] / boxes[:, 2:4]), turn]
+        return np.column_stack(changes) / self.units(boxes)
+
+    def corrected(self, boxes: Boxes, corrections: np.ndarray) -> Boxes:
+        change = np.minimum(np.maximum(corrections, -4), 4) * self.units(boxes)
+        centre = centres(boxes) + (change[:, 0] + 1j * change[:, 1]) * headings(boxes)
+        sides, angle = boxes[:, 2:4] * np.exp(change[:, 2:4]), boxes[:, 4] + change[:, 4]
+        return np.column_stack([centre.real, centre.imag, sides, angle % 360])
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts(Columns):
+    """A refiner's answers."""
+
+    boxes: Boxes  # corrected
+    logits: np.ndarray  # (n, classes), against background
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The log-odds that a box holds an object of any class."""
+        return np.logaddexp.reduce(self.logits, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Refiner:
+    """One network with a hidden layer for each fold; their mean serves the finished model."""
+
+    window: Window
+    hidden_weights: np.ndarray  # (folds, hidden, inputs) float32
+    hidden_biases: np.ndarray  # (folds, hidden)
+    output_weights: np.ndarray  # (folds, outputs, hidden)
+    output_biases: np.ndarray  # (folds, outputs)
+
+    def judge(self, pyramid: Pyramid, boxes: Boxes, fold: int = ALL_FOLDS) -> Verdicts:
+        batches = [boxes[start : start + _BATCH] for start in range(0, len(boxes) or 1, _BATCH)]
+        outputs = np.vstack([self.outputs(self.window.features(pyramid, b), fold) for b in batches])
+        moved = self.window.corrected(boxes, outputs[:, CORRECTION])
+        moved[:, 4] = (moved[:, 4] + 180 * (outputs[:, BACKWARDS] > 0)) % 360
+        return Verdicts(moved, outputs[:, CLASSES])
+
+    def outputs(self, features: np.ndarray, fold: int = ALL_FOLDS) -> np.ndarray:
+        chosen = members(fold)
+        first = self.hidden_weights[chosen]
+        hidden = features.astype(np.float32) @ first.reshape(-1, first.shape[2]).T
+        hidden = np.maximum(hidden + self.hidden_biases[chosen].ravel(), 0)
+        total = hidden @ np.hstack(list(self.output_weights[chosen])).T
+        return (total + self.output_biases[chosen].sum(axis=0)) / len(range(FOLDS)[chosen])

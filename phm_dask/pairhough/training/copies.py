@@ -1,0 +1,96 @@
+"""Key points of turned, rescaled and mirrored copies of the examples, and the votes they teach."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.features.extraction import extract
+from phm_dask.features.keypoints import Keypoints
+from phm_dask.geometry.boxes import Boxes, envelope_sides, padded, sizes, turned
+from phm_dask.pairhough.categories import Category
+from phm_dask.pairhough.pairs import make_pairs
+from phm_dask.pairhough.table import ROW, KeyedRows, vote_rows
+from phm_dask.pairhough.training.cutouts import cut_out
+from phm_dask.pairhough.training.scenes import Scene, covered, mirrored, same_looking
+from phm_dask.pairhough.voter import Vocabulary
+from phm_dask.seeds import generator
+from phm_dask.settings.detector import PairSettings
+from phm_dask.settings.features import FeatureSettings
+
+FAINTEST = 0.5  # the lowest contrast threshold, in grey levels; below it lies noise
+_AMPLE_EXTENT = 96  # pixels, as the root of the area: finer key points only add noise
+_LEAST_EXTENT = 28
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    """The key points on one copy of an object, and its box among them."""
+
+    keypoints: Keypoints
+    box: Boxes
+    view: int
+    fold: int
+
+
+def pictures_of(
+    scene: Scene,
+    categories: Sequence[Category],
+    counts: np.ndarray,
+    zoom: float,
+    context: float,
+    rng: np.random.Generator,
+) -> Iterator[tuple[int, np.ndarray, Boxes]]:
+    """Yield (example, picture, box), about ``counts[class]`` times an example; the first is plain."""
+    examples = scene.examples
+    for row, box in enumerate(examples.boxes[:, None]):
+        category = categories[examples.classes[row]]
+        extent = float(np.sqrt(box[0, 2] * box[0, 3]))
+        largest = min(zoom, _AMPLE_EXTENT / extent)
+        for number in range(int(counts[examples.classes[row]] + rng.random())):
+            least = np.clip(_LEAST_EXTENT / (extent * largest), 0.45, 0.8)
+            scale = largest * (np.exp(rng.uniform(np.log(least), 0.2)) if number else 1)
+            turn = rng.uniform(-45, 45) if number else 0.0
+            sides = envelope_sides(turned(padded(box, 0.3), turn))[0] + 2 * context * sizes(box)
+            width, height = (sides * scale + 10).astype(int)
+            picture, moved = cut_out(scene.image, box, scale, turn, (height, width))
+            if category.mirror and number and rng.random() < (1 if number == 1 else 0.5):
+                flipped = mirrored(moved, width, np.array(category.mirror == "top-bottom"))
+                picture, moved = np.ascontiguousarray(picture[:, ::-1]), flipped
+            yield row, picture, same_looking(moved, np.array([category.symmetry]), rng)
+
+
+def copies_of(
+    scene: Scene,
+    categories: Sequence[Category],
+    counts: np.ndarray,
+    features: FeatureSettings,
+    context: float,
+    seed: int,
+) -> list[Copy]:
+    """Extract key points from copies, keeping those on the object or within ``context`` sizes."""
+    rng, examples = generator(seed, "copies", scene.index), scene.examples
+    unzoomed, copies = features.model_copy(update={"zoom": 1.0}), []
+    for row, picture, box in pictures_of(scene, categories, counts, features.zoom or 1, context, rng):
+        points = extract(picture, unzoomed)
+        reach = box + 2 * context * sizes(box)[:, None] * [0, 0, 1, 1, 0]
+        points = points[covered(reach, points.xy @ [1, 1j], 0.1)[0]]
+        copies.append(Copy(points, box, int(examples.views[row]), int(examples.folds[row])))
+    return copies
+
+
+def rows_of(
+    copies: Sequence[Copy],
+    vocabulary: Vocabulary,
+    pairing: PairSettings,
+    most: int,
+    rng: np.random.Generator,
+) -> KeyedRows:
+    """Return up to ``most`` vote rows from each copy."""
+    parts = [KeyedRows(np.empty(0, np.int64), np.empty((0, len(ROW)), np.int16))]
+    for copy in copies:
+        pairs = make_pairs(vocabulary.quantise(copy.keypoints), pairing)
+        if len(pairs) > most:
+            pairs = pairs[rng.choice(len(pairs), most, replace=False)]
+        parts.append(KeyedRows(pairs.keys, vote_rows(pairs, copy.box, copy.view, copy.fold)))
+    return KeyedRows.concatenate(parts)

@@ -1,0 +1,156 @@
+"""Fitting one member of a refiner: a hidden layer, trained by Adam on augmented HOG samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.compiled import kernel
+from phm_dask.pairhough.hog import CHANNELS, Grid
+from phm_dask.pairhough.refiner import BACKWARDS, CLASSES, CORRECTION, Refiner, Window
+from phm_dask.pairhough.training.samples import Samples
+from phm_dask.pairhough.training.targets import UNKNOWN
+from phm_dask.tweak import tweak
+
+_BATCH = tweak("batch", 128)
+_RATE = tweak("rate", 0.002)
+_DECAY = tweak("decay", 0.1)
+_DROPOUT = tweak("dropout", 0.15)
+_OCCLUDED = tweak("occl", 0.3)  # share of samples in which a block of cells comes from another sample
+_CORRECTION_WEIGHT = tweak("cw", 0.5)
+_CENTRE, _SCALE = 80.0, 1 / 96  # bring the bytes near zero mean and unit spread
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """Each layer's last column is its bias. Inputs are centred and scaled."""
+
+    hidden: np.ndarray
+    output: np.ndarray
+
+
+def new_member(inputs: int, hidden: int, classes: int, rng: np.random.Generator) -> Member:
+    first = rng.normal(0, inputs**-0.5, (hidden, inputs + 1))
+    second = rng.normal(0, 0.3 * hidden**-0.5, (CLASSES.start + classes, hidden + 1))
+    return Member(first.astype(np.float32), second.astype(np.float32))
+
+
+def as_refiner(window: Window, members: list[Member]) -> Refiner:
+    """Fold the scaling of the inputs into the weights."""
+    hidden, output = np.array([m.hidden for m in members]), np.array([m.output for m in members])
+    weights = hidden[..., :-1] * np.float32(_SCALE)
+    biases = hidden[..., -1] - np.float32(_CENTRE) * weights.sum(axis=2)
+    return Refiner(window, weights, biases, output[..., :-1].copy(), output[..., -1].copy())
+
+
+def train_member(
+    member: Member, samples: Samples, fold: int, grid: Grid, steps: int, rng: np.random.Generator
+) -> Member:
+    """Return the member after more training on the samples of other folds."""
+    member = Member(member.hidden.copy(), member.output.copy())
+    rows = np.flatnonzero(samples.folds != fold)
+    if not len(rows):
+        return member
+    batches = np.resize(rng.permutation(rows), (steps, _BATCH))
+    layers = member.hidden, member.output
+    moments = [np.zeros((2, layer.size), np.float32) for layer in layers]
+    inputs = np.ones((_BATCH, member.hidden.shape[1]), np.float32)
+    keep = (rng.random(4 * inputs.shape[1]) > _DROPOUT) * np.float32(_SCALE / (1 - _DROPOUT))
+    for step, batch in enumerate(batches, 1):
+        donors = batches[rng.integers(steps)]
+        _augment(samples.features, batch, donors, keep, grid.rows, grid.columns, rng.random((_BATCH, 6)), inputs)
+        targets = samples.classes[batch], samples.backwards[batch], samples.corrections[batch]
+        rate = _RATE * min(step / 20, 1.02 - step / steps)
+        for layer, slope, moment in zip(layers, gradients(member, inputs, *targets), moments, strict=True):
+            _adam(layer.reshape(-1), slope.reshape(-1), moment, rate, step)
+    return member
+
+
+def gradients(
+    member: Member,
+    inputs: np.ndarray,
+    classes: np.ndarray,
+    backwards: np.ndarray,
+    corrections: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each layer's gradient of the summed loss. The inputs' last column is 1.
+
+    The loss is cross-entropy for the class and the heading, and Huber's for the correction. Each
+    part counts only where its target is known.
+    """
+    hidden = np.ones((len(inputs), member.output.shape[1]), inputs.dtype)
+    np.maximum(inputs @ member.hidden.T, 0, out=hidden[:, :-1])
+    errors = hidden @ member.output.T
+    _errors(errors, classes, backwards, corrections)
+    hidden_errors = errors @ member.output[:, :-1]
+    hidden_errors *= hidden[:, :-1] > 0
+    return hidden_errors.T @ inputs, errors.T @ hidden
+
+
+_FIRST_CLASS, _CORRECTIONS = CLASSES.start, CORRECTION.stop
+
+
+@kernel
+def _errors(
+    outputs: np.ndarray, classes: np.ndarray, backwards: np.ndarray, corrections: np.ndarray
+) -> None:
+    """Replace outputs by the loss's slopes. Background has a fixed logit of 0."""
+    for n in range(len(outputs)):
+        row = outputs[n]
+        for k in range(_CORRECTIONS):
+            miss = row[k] - corrections[n, k]
+            row[k] = 0 if np.isnan(miss) else _CORRECTION_WEIGHT * min(max(2 * miss, -1), 1)
+        miss = 1 / (1 + np.exp(-row[BACKWARDS])) - backwards[n]
+        row[BACKWARDS] = 0 if np.isnan(miss) else miss
+        top = 0.0
+        for k in range(_FIRST_CLASS, len(row)):
+            top = max(top, row[k])
+        total = np.exp(-top)
+        for k in range(_FIRST_CLASS, len(row)):
+            row[k] = np.exp(row[k] - top)
+            total += row[k]
+        for k in range(_FIRST_CLASS, len(row)):
+            miss = row[k] / total - (classes[n] == k - _FIRST_CLASS)
+            # Slopes too small to matter would become denormal numbers, which are slow.
+            row[k] = miss if classes[n] != UNKNOWN and abs(miss) > 1e-6 else 0
+
+
+@kernel
+def _augment(
+    features: np.ndarray,
+    batch: np.ndarray,
+    donors: np.ndarray,
+    keep: np.ndarray,
+    rows: int,
+    columns: int,
+    draws: np.ndarray,
+    inputs: np.ndarray,
+) -> None:
+    """Fill the inputs, with dropout, and with a block of cells hidden by another sample's."""
+    length, centre = features.shape[1], np.float32(_CENTRE)
+    for n in range(len(batch)):
+        mask = keep[int(draws[n, 0] * (len(keep) - length)) :]
+        source, target = features[batch[n]], inputs[n]
+        for j in range(length):
+            target[j] = (np.float32(source[j]) - centre) * mask[j]
+        if draws[n, 1] < _OCCLUDED:
+            height, width = 1 + int(draws[n, 2] * rows * 0.6), 1 + int(draws[n, 3] * columns * 0.6)
+            top, left = int(draws[n, 4] * (rows - height + 1)), int(draws[n, 5] * (columns - width + 1))
+            source = features[donors[n]]
+            for y in range(top, top + height):
+                first = (y * columns + left) * CHANNELS
+                for j in range(np.uint64(first), np.uint64(first + width * CHANNELS)):
+                    target[j] = (np.float32(source[j]) - centre) * mask[j]
+
+
+@kernel
+def _adam(
+    weights: np.ndarray, slopes: np.ndarray, moments: np.ndarray, rate: float, step: int
+) -> None:
+    shrink = np.float32(1 - rate * _DECAY)
+    stride = np.float32(rate * np.sqrt(1 - 0.99**step) / (1 - 0.9**step))
+    mean, square = moments[0], moments[1]
+    for j in range(len(weights)):
+        slope = slopes[j] + np.float32(1e-12)  # keeps the moments of idle units from going denormal
+        mean[j] += np.float32(0.1) * (slope - mean[j])
+        square[j] += np.float32(0.01) * (slope * slope - square[j])
+        weights[j] = weights[j] * shrink - stride * mean[j] / (np.sqrt(square[j]) + np.float32(1e-4))

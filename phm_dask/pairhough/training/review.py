@@ -1,0 +1,142 @@
+"""The model's results on its own training scenes, each object seen as a stranger."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.columns import Columns
+from phm_dask.evaluation.matching import match_overlaps
+from phm_dask.evaluation.precision import average_precision, precision_recall_f1
+from phm_dask.geometry.overlap import iou
+from phm_dask.pairhough.calibration import Calibration, Candidates
+from phm_dask.pairhough.categories import Category, Proposals
+from phm_dask.pairhough.folds import NEVER_HELD_OUT
+from phm_dask.pairhough.hog import hog_pyramid
+from phm_dask.pairhough.model import PairHoughModel
+from phm_dask.pairhough.summary import Quality
+from phm_dask.pairhough.training.samples import Mistakes
+from phm_dask.pairhough.training.scenes import Scene, held_out
+from phm_dask.pairhough.training.targets import finders
+from phm_dask.pairhough.voter import Voter
+from phm_dask.settings.features import SearchSettings
+
+_MOST_OUTCOMES = 100  # of a scene, beyond twice its objects
+_LIKELY_UNLABELLED = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes(Columns):
+    """Distinct candidates, less those on objects that are not required."""
+
+    classes: np.ndarray
+    certainty: np.ndarray
+    evidence: np.ndarray
+    found: np.ndarray  # an object of any class
+    hit: np.ndarray  # an object of the right class
+    apart: np.ndarray  # from every labelled object
+    held_out: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage(Columns):
+    """One row for each required object."""
+
+    classes: np.ndarray
+    views: np.ndarray
+    examples: np.ndarray
+    held_out: np.ndarray
+    proposed: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    mistakes: Mistakes
+    coverage: Coverage
+    candidates: Candidates | None = None  # those of the outcomes
+    outcomes: Outcomes | None = None
+
+
+def review_votes(scene: Scene, voter: Voter, categories: Sequence[Category], ranges: np.ndarray) -> Review:
+    """Review the voter alone, before there is a ranker."""
+    pairs, parts = voter.pairs(scene.image), []
+    for fold in scene.folds:
+        found = voter.propose(voter.vote(pairs, ranges, held_out(fold)), scene.image.shape)
+        parts.append(found[scene.folds_at(found.boxes) == fold])
+    proposals = _interleaved(parts)
+    return Review(Mistakes(proposals, proposals[:0]), _coverage(scene, proposals, categories))
+
+
+def review(scene: Scene, model: PairHoughModel) -> Review:
+    voter, ranges = model.voter, model.size_ranges(SearchSettings())
+    pairs, pyramid = voter.pairs(scene.image), hog_pyramid(scene.image)
+    proposed, ranked = [], []
+    for fold in scene.folds:
+        space = voter.vote(pairs, ranges[voter.views.classes], held_out(fold))
+        found = model.propose(pyramid, space, ranges, held_out(fold))
+        proposed.append(found[scene.folds_at(found.boxes) == fold])
+        ranked.append(model.rank(pyramid, space, proposed[-1], held_out(fold)))
+    proposals, candidates = _interleaved(proposed), Candidates.concatenate(ranked)
+    odds = model.calibration.log_odds(candidates.evidence)
+    views = voter.views.nearest(candidates.classes, candidates.boxes)
+    hard = Proposals(candidates.boxes, views, odds)[np.argsort(-odds, kind="stable")]
+    distinct = model.distinct(model.wanted(candidates, SearchSettings()))
+    distinct = distinct[: 2 * len(scene.truth) + _MOST_OUTCOMES]
+    coverage = _coverage(scene, proposals, model.categories)
+    return Review(Mistakes(proposals, hard), coverage, *_outcomes(scene, distinct))
+
+
+def unlabelled(outcomes: Outcomes, calibration: Calibration) -> np.ndarray:
+    """Tell which false alarms are likely to be objects that nobody labelled."""
+    real = calibration.probability(outcomes.evidence)
+    share = (1 - calibration.labelled) * real / (1 - calibration.labelled * real + 1e-12)
+    return outcomes.apart & (share > _LIKELY_UNLABELLED)
+
+
+def measure(
+    outcomes: Outcomes, coverage: Coverage, calibration: Calibration, classes: int
+) -> Quality:
+    suspects = unlabelled(outcomes, calibration)
+    outcomes, coverage = outcomes[outcomes.held_out & ~suspects], coverage[coverage.held_out]
+    scores = calibration.probability(outcomes.evidence) * outcomes.certainty
+    objects = np.bincount(coverage.classes, minlength=classes)
+    precisions = [
+        average_precision(scores[outcomes.classes == c], outcomes.hit[outcomes.classes == c], count)
+        for c, count in enumerate(objects)
+    ]
+    proposed = np.bincount(coverage.classes, coverage.proposed, classes) / np.maximum(objects, 1)
+    precision, recall, _ = precision_recall_f1(scores, outcomes.hit, len(coverage))
+    return Quality(objects, np.array(precisions), proposed, precision, recall, int(suspects.sum()))
+
+
+def _interleaved(parts: Sequence[Proposals]) -> Proposals:
+    """Join lists that are each best first. The sweep's scores restart after the votes'."""
+    proposals = Proposals.concatenate(parts)
+    restarts = np.flatnonzero(np.diff(proposals.scores, prepend=-np.inf) > 0)
+    places = np.arange(len(proposals))
+    ranks = places - restarts[np.searchsorted(restarts, places, "right") - 1]
+    return proposals[np.argsort(ranks, kind="stable")]
+
+
+def _coverage(scene: Scene, proposals: Proposals, categories: Sequence[Category]) -> Coverage:
+    truth = scene.truth[scene.truth.required]
+    proposed = finders(proposals.boxes, truth, categories).any(axis=0)
+    strangers = truth.folds != NEVER_HELD_OUT
+    return Coverage(truth.classes, truth.views, truth.examples, strangers, proposed)
+
+
+def _outcomes(scene: Scene, candidates: Candidates) -> tuple[Candidates, Outcomes]:
+    truth, order = scene.truth, -np.arange(len(candidates))
+    overlaps = iou(candidates.boxes, truth.boxes)
+    anything = match_overlaps(overlaps, order, ~truth.required)
+    own = match_overlaps(overlaps * (candidates.classes[:, None] == truth.classes), order, ~truth.required)
+    outcomes = Outcomes(
+        candidates.classes,
+        candidates.certainty,
+        candidates.evidence,
+        anything.hit,
+        own.hit,
+        overlaps.max(axis=1, initial=0) < 0.25,
+        scene.folds_at(candidates.boxes) != NEVER_HELD_OUT,
+    )
+    return candidates[~anything.ignored], outcomes[~anything.ignored]

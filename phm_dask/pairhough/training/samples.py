@@ -1,0 +1,203 @@
+"""Boxes to learn from in one scene, described for the templates and for the refiners."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phm_dask.columns import Columns
+from phm_dask.features.pyramid import Pyramid
+from phm_dask.geometry.boxes import Boxes, as_boxes, sizes, turned
+from phm_dask.pairhough.categories import Category, Proposals, Views
+from phm_dask.pairhough.hog import hog_pyramid
+from phm_dask.pairhough.refiner import Window
+from phm_dask.pairhough.templates import template_features, template_grid
+from phm_dask.pairhough.training.scenes import Scene, mirrored, same_looking
+from phm_dask.pairhough.training.targets import (
+    BACKGROUND,
+    EXACT,
+    UNKNOWN,
+    Targets,
+    Tolerance,
+    periods,
+    targets_of,
+)
+from phm_dask.tweak import tweak
+
+
+@dataclass(frozen=True, eq=False)
+class Samples(Columns):
+    features: np.ndarray  # uint8
+    classes: np.ndarray
+    folds: np.ndarray
+    backwards: np.ndarray
+    corrections: np.ndarray  # (n, 5); NaN where the box holds nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Mistakes:
+    """What the model so far finds in a scene, best first. Its errors are the hard negatives."""
+
+    proposals: Proposals
+    candidates: Proposals
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """What one refiner is shown."""
+
+    window: Window
+    tolerance: Tolerance
+    jitter: float  # of positives, in the window's units
+    from_candidates: float  # the greatest share of the negatives
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """Draws the samples of one round. Counts are for each example, or for each scene."""
+
+    categories: Sequence[Category]
+    views: Views
+    lessons: Sequence[Lesson]
+    positives: np.ndarray  # per class
+    template_positives: np.ndarray  # per view
+    negatives: float
+    template_negatives: float  # for each view
+
+    def draw(
+        self, scene: Scene, mistakes: Mistakes | None, rng: np.random.Generator
+    ) -> list[Samples]:
+        """Return samples for each view's template, and then for each lesson.
+
+        Only scenes with ``mistakes`` give negatives.
+        """
+        halves = []
+        for half, its_mistakes, shares in self._halves(scene, mistakes):
+            draw = _Draw(self, half, its_mistakes, shares, hog_pyramid(half.image), rng)
+            for_templates = [draw.for_template(view) for view in range(len(self.views))]
+            halves.append(for_templates + [draw.for_lesson(lesson) for lesson in self.lessons])
+        return [Samples.concatenate(parts) for parts in zip(*halves, strict=True)]
+
+    def _halves(
+        self, scene: Scene, mistakes: Mistakes | None
+    ) -> Iterator[tuple[Scene, Mistakes | None, np.ndarray]]:
+        """Yield the scene and its mirror image, each with its share of every class's positives."""
+        mirrors = np.array([category.mirror is not None for category in self.categories])
+        top_bottom = np.array([category.mirror == "top-bottom" for category in self.categories])
+        yield scene, mistakes, np.where(mirrors, 0.5, 1.0)
+        truth, width = scene.truth, scene.image.shape[1]
+        boxes = mirrored(truth.boxes, width, top_bottom[truth.classes])
+        truth = replace(truth, boxes=boxes, examples=truth.examples & mirrors[truth.classes])
+
+        def flipped(found: Proposals) -> Proposals:
+            flips = top_bottom[self.views.classes[found.views]]
+            return replace(found, boxes=mirrored(found.boxes, width, flips))
+
+        if mistakes:
+            mistakes = Mistakes(flipped(mistakes.proposals), flipped(mistakes.candidates))
+        yield Scene(scene.index, scene.image[:, ::-1].copy(), truth), mistakes, 0.5 * mirrors
+
+
+@dataclass(frozen=True, eq=False)
+class _Draw:
+    sampler: Sampler
+    scene: Scene
+    mistakes: Mistakes | None
+    shares: np.ndarray
+    pyramid: Pyramid
+    rng: np.random.Generator
+
+    def for_lesson(self, lesson: Lesson) -> Samples:
+        window, rng = lesson.window, self.rng
+        objects = self._examples(self.sampler.positives[self.scene.examples.classes])
+        # Most are near misses to correct. Some face another way, and some are far enough off to reject.
+        roll = rng.random(len(objects))
+        objects = turned(objects, np.select([roll < 0.1, roll < 0.14, roll < 0.18], [180, 90, 270]))
+        spread = lesson.jitter * rng.uniform(0.3, 1.3, len(objects))
+        spread = np.where(roll > 0.88, 2.6, spread)[:, None]
+        boxes = [window.corrected(objects, spread * self._noise(len(objects)))]
+        if self.mistakes:
+            quota = self._rounded(self.sampler.negatives / 2)
+            hard = self.mistakes.candidates.boxes[: int(lesson.from_candidates * quota / 2) + 1]
+            boxes += [hard, window.corrected(hard, 0.5 * self._noise(len(hard)))]
+            boxes.append(self._elsewhere(self.mistakes.proposals, max(quota - 2 * len(hard), 0)))
+        return self._for_refiner(np.concatenate(boxes), lesson)
+
+    def for_template(self, view: int) -> Samples:
+        examples, views, rng = self.scene.examples, self.sampler.views, self.rng
+        objects = self._examples(self.sampler.template_positives[view] * (examples.views == view))
+        roll, grid = rng.random(len(objects)), template_grid(views.aspects[view])
+        objects = turned(objects, np.select([roll < 0.07, roll < 0.14, roll < 0.2], [180, 90, 270]))
+        boxes = [Window(grid, 0.4).corrected(objects, 0.4 * self._noise(len(objects)))]
+        if self.mistakes:
+            quota = self._rounded(self.sampler.template_negatives / 2)
+            proposals, candidates = self.mistakes.proposals, self.mistakes.candidates
+            boxes.append(candidates.boxes[candidates.views == view][: quota // 3])
+            own = proposals[proposals.views == view]
+            boxes.append(self._elsewhere(own, quota - len(boxes[-1]), view))
+        shown = np.concatenate(boxes)
+        targets = targets_of(shown, self.scene.truth, self.sampler.categories, EXACT)
+        # Other classes are background to a template, but near misses of its own teach it nothing.
+        own_class = targets.classes == views.classes[view]
+        wanted = own_class & (np.arange(len(shown)) < len(objects)) & (targets.backwards == 0)
+        kept = wanted | (~own_class & (targets.classes != UNKNOWN))
+        targets = replace(targets, classes=np.where(wanted, 0, BACKGROUND))[kept]
+        features = template_features(self.pyramid, shown[kept], grid, self._blur(kept.sum()))
+        return self._samples(features, shown[kept], targets, np.empty((len(targets), 0)))
+
+    def _for_refiner(self, boxes: Boxes, lesson: Lesson) -> Samples:
+        truth, categories = self.scene.truth, self.sampler.categories
+        targets = targets_of(boxes, truth, categories, lesson.tolerance)
+        kept = (targets.classes != UNKNOWN) | ~np.isnan(targets.backwards)
+        boxes, targets = boxes[kept], targets[kept]
+        holds, corrections = targets.objects >= 0, np.full((len(boxes), 5), np.nan)
+        period = np.minimum(periods(categories)[targets.classes[holds]], 180)
+        objects = truth.boxes[targets.objects[holds]]
+        corrections[holds] = lesson.window.corrections(boxes[holds], objects, period)
+        features = lesson.window.features(self.pyramid, boxes, self._blur(len(boxes)))
+        return self._samples(features, boxes, targets, corrections)
+
+    def _samples(
+        self, features: np.ndarray, boxes: Boxes, targets: Targets, corrections: np.ndarray
+    ) -> Samples:
+        folds = self.scene.folds_at(boxes)
+        folds[targets.objects >= 0] = self.scene.truth.folds[targets.objects[targets.objects >= 0]]
+        floats = targets.backwards.astype(np.float32), corrections.astype(np.float32)
+        return Samples(features, targets.classes, folds, *floats)
+
+    def _examples(self, counts: np.ndarray) -> Boxes:
+        examples = self.scene.examples
+        counts = counts * self.shares[examples.classes] + self.rng.random(len(examples))
+        repeated = examples[np.repeat(np.arange(len(examples)), counts.astype(int))]
+        symmetry = np.array([category.symmetry for category in self.sampler.categories])
+        return same_looking(repeated.boxes, symmetry[repeated.classes], self.rng)
+
+    def _elsewhere(self, proposals: Proposals, count: int, view: int | None = None) -> Boxes:
+        """Return proposals, mostly the best; then others turned about; then boxes anywhere."""
+        rng, views = self.rng, self.sampler.views
+        ranks = np.arange(len(proposals)) * rng.exponential(size=len(proposals))
+        chosen = proposals.boxes[np.argsort(ranks)[: round(0.85 * count)]]
+        count -= len(chosen)
+        kinds = rng.integers(len(views), size=count) if view is None else np.full(count, view)
+        xy = rng.uniform(0, self.scene.image.shape[::-1], (count, 2))
+        size = views.small[kinds] * np.exp(rng.uniform(-0.5, 1.0, count))
+        if len(chosen):
+            near = chosen[rng.integers(len(chosen), size=count // 2)]
+            xy[: len(near)] = near[:, :2] + 0.15 * sizes(near)[:, None] * rng.normal(size=(len(near), 2))
+        anywhere = views.boxes(kinds, xy, size, rng.uniform(0, 360, count))
+        anywhere[:, 2:4] *= np.exp(rng.normal(0, 0.1, (count, 2)))
+        return as_boxes(np.concatenate([chosen, anywhere]))
+
+    def _noise(self, count: int) -> np.ndarray:
+        """Return corrections whose two sides change mostly together."""
+        noise = self.rng.normal(size=(count, 5))
+        noise[:, 2:4] = noise[:, 2:4] @ [[0.95, 0.95], [0.45, -0.45]]
+        return noise
+
+    def _blur(self, count: int) -> np.ndarray:
+        """Some samples are read as if they were up to 2.4 times smaller."""
+        coarser = self.rng.uniform(0, tweak("blur", 2.5), count) * (self.rng.random(count) < 0.3)
+        return self.rng.uniform(-0.5, 0.5, count) + coarser
+
+    def _rounded(self, count: float) -> int:
+        return int(count + self.rng.random())

@@ -1,0 +1,80 @@
+"""A training image with its labels, as the steps of training see it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from phm_dask.columns import Columns
+from phm_dask.geometry.boxes import Boxes, as_boxes, centres, local_coordinates, padded, turned
+from phm_dask.pairhough.categories import ROUND
+from phm_dask.pairhough.folds import ALL_FOLDS, FOLDS, NEVER_HELD_OUT
+
+
+@dataclass(frozen=True, eq=False)
+class Truth(Columns):
+    """Labelled objects. None is ever a negative, and only examples are learned from."""
+
+    boxes: Boxes
+    classes: np.ndarray
+    views: np.ndarray
+    folds: np.ndarray
+    poses: np.ndarray  # str
+    examples: np.ndarray  # whole and clear
+    required: np.ndarray  # missing it counts against the model
+    scenes: np.ndarray  # the index of the scene that shows it
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Grey pixels at the model's working scale. ``index`` seeds every random choice about them."""
+
+    index: int
+    image: np.ndarray
+    truth: Truth
+
+    @property
+    def examples(self) -> Truth:
+        return self.truth[self.truth.examples]
+
+    @property
+    def folds(self) -> np.ndarray:
+        return np.unique(self.truth.folds) if len(self.truth) else np.array([self.index % FOLDS])
+
+    def folds_at(self, boxes: Boxes) -> np.ndarray:
+        """A place is held out together with the nearest object."""
+        folds = self.folds
+        if len(folds) == 1:
+            return np.full(len(boxes), folds[0])
+        distances = np.abs(centres(boxes)[:, None] - centres(self.truth.boxes))
+        return self.truth.folds[distances.argmin(axis=1)]
+
+    def ignoring(self, boxes: Boxes) -> Self:
+        """Add places that may hold objects without labels."""
+        zeros = np.zeros(len(boxes), np.int64)
+        folds, no = self.folds_at(boxes), zeros.astype(bool)
+        extra = Truth(boxes, zeros, zeros, folds, zeros.astype(str), no, no, zeros + self.index)
+        return replace(self, truth=Truth.concatenate([self.truth, extra]))
+
+
+def held_out(fold: int) -> int:
+    """Return what to leave out when looking at objects of this fold."""
+    return ALL_FOLDS if fold == NEVER_HELD_OUT else int(fold)
+
+
+def covered(boxes: Boxes, places: np.ndarray, margin: float = 0.0) -> np.ndarray:
+    """Tell, for each box and complex place, whether it lies inside: (len(boxes), len(places))."""
+    local, halves = local_coordinates(boxes, places), padded(boxes, margin)[:, 2:4] / 2
+    return (np.abs(local.real) <= halves[:, :1]) & (np.abs(local.imag) <= halves[:, 1:])
+
+
+def mirrored(boxes: Boxes, width: float, top_bottom: np.ndarray) -> Boxes:
+    """Return the boxes in a mirrored image: each object flips left-right, or else top-bottom."""
+    angles = 180 * top_bottom - boxes[:, 4]
+    return as_boxes(np.column_stack([width - boxes[:, 0], boxes[:, 1:4], angles]))
+
+
+def same_looking(boxes: Boxes, symmetry: np.ndarray, rng: np.random.Generator) -> Boxes:
+    """Turn each box by a random one of the turns that leave its object looking the same."""
+    order = np.where(symmetry == ROUND, 360, symmetry)
+    return turned(boxes, rng.integers(order) * 360 / order)

@@ -1,0 +1,103 @@
+"""What one class's labels and looks say about it: headings, symmetry, sizes and views."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes, sizes
+from phm_dask.pairhough.categories import ROUND, Category
+from phm_dask.pairhough.training.alignment import align, as_labelled
+from phm_dask.pairhough.training.atlas import Atlas
+from phm_dask.pairhough.training.scenes import Truth
+from phm_dask.pairhough.training.symmetry import best_mirror, likeness_by_turn, symmetry_of
+from phm_dask.settings.detector import TrainingSettings
+
+_MOST_COMPARED = 200
+_MOST_PORTRAITS = 120
+_LEAST_PROOF = 10  # objects, below which labels may agree with the looks by chance
+_MOST_VIEWS = 4
+_LEAST_IN_VIEW = 15
+_SHAPE_SPREAD = 0.2  # of log(width / height), which one template can cover
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A class, and its examples' boxes and views (counted within the class) after alignment."""
+
+    category: Category
+    boxes: Boxes
+    views: np.ndarray
+    portraits: list[np.ndarray]
+
+
+def study_class(
+    label: str, examples: Truth, atlas: Atlas, settings: TrainingSettings, rng: np.random.Generator
+) -> Study:
+    order = rng.permutation(len(atlas))  # so that any first few are a fair sample
+    labelled, atlas, some = examples.boxes[order], atlas[order], slice(_MOST_COMPARED)
+    upright = bool(np.mean(np.abs(angle_error(labelled[:, 4], 0, 90)) < 0.5) > 0.8)
+    aligned = as_labelled(atlas)
+    if settings.headings != "labelled":
+        aligned = align(atlas, upright, settings.headings == "discover")
+    likeness = likeness_by_turn(atlas[some], aligned.sides[some], aligned.angles[some])
+    symmetry = symmetry_of(likeness, float(np.median(aligned.sides[:, 0] / aligned.sides[:, 1])))
+    proven = aligned.headings == "labelled" and not upright and len(atlas) >= _LEAST_PROOF
+    if proven or settings.headings == "labelled":
+        symmetry = 1  # given headings keep their meaning, however slight the cue
+    elif symmetry == ROUND:
+        aligned = as_labelled(atlas, "round")
+    mirror = None
+    if settings.mirror is not False:
+        forced = settings.mirror or symmetry == ROUND
+        shown = atlas[some], aligned.sides[some], aligned.angles[some]
+        mirror = best_mirror(*shown, examples.scenes[order][some], forced)
+    sides, angles = aligned.sides / atlas.zooms[:, None], labelled[:, 4] + aligned.angles
+    boxes = as_boxes(np.column_stack([labelled[:, :2], sides, angles]))[np.argsort(order)]
+    size = sizes(boxes)
+    category = Category(
+        label,
+        len(boxes),
+        aligned.headings,
+        symmetry,
+        likeness,
+        mirror,
+        2.0 if symmetry == ROUND else aligned.roundness,
+        *_plausible_extremes(size),
+        float(np.log(size).mean()),
+        float(np.hypot(np.log(size).std(), 0.08)),
+    )
+    some = slice(_MOST_PORTRAITS)
+    portraits = atlas[some].portraits(aligned.sides[some], aligned.angles[some])
+    return Study(category, boxes, _views(boxes, examples.poses, settings), portraits)
+
+
+def _plausible_extremes(size: np.ndarray) -> tuple[float, float]:
+    """A stray click or a box around the whole image must not set the range to search."""
+    low, high = np.percentile(size, [5, 95], method="nearest")
+    size = size[(size > low / 4) & (size < high * 4)]
+    return float(size.min()), float(size.max())
+
+
+def _views(boxes: Boxes, poses: np.ndarray, settings: TrainingSettings) -> np.ndarray:
+    """Group by pose tag, or cluster the shapes into as few views as cover them."""
+    shapes = np.log(boxes[:, 2] / boxes[:, 3])
+    views = np.zeros(len(boxes), np.int64)
+    if settings.views == "one":
+        return views
+    tags, counts = np.unique(poses[~np.isin(poses, ("", "unspecified"))], return_counts=True)
+    if settings.views == "pose" and (counts >= _LEAST_IN_VIEW).any():
+        tagged = poses[:, None] == tags[counts >= _LEAST_IN_VIEW]
+        middles = np.array([np.median(shapes[column]) for column in tagged.T])
+        return (np.abs(shapes[:, None] - middles) - 100 * tagged).argmin(axis=1)
+    spread = float(np.abs(shapes - np.median(shapes)).mean())
+    for count in range(2, _MOST_VIEWS + 1):
+        if spread < 0.8 * _SHAPE_SPREAD:
+            break
+        middles = np.quantile(shapes, (np.arange(count) + 0.5) / count)
+        for _ in range(10):  # k-medians, which an odd box cannot capture
+            groups = np.abs(shapes[:, None] - middles).argmin(axis=1)
+            if np.bincount(groups, minlength=count).min() < _LEAST_IN_VIEW:
+                return views
+            middles = np.array([np.median(shapes[groups == k]) for k in range(count)])
+        views, spread = groups, float(np.abs(shapes - middles[groups]).mean())
+    return views

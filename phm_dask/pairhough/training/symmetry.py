@@ -1,0 +1,77 @@
+"""Which turns and flips leave a class looking the same."""
+
+from typing import Literal
+
+import numpy as np
+
+from phm_dask.tweak import debug
+from phm_dask.pairhough.categories import ROUND
+from phm_dask.pairhough.hog import Grid
+from phm_dask.pairhough.training.atlas import Atlas, unit
+
+_TURNS = 24
+_FLIPS: dict[Literal["left-right", "top-bottom"], list[int]] = {
+    "left-right": [-1, 1],
+    "top-bottom": [1, -1],
+}
+_SAME = 0.93  # likeness at which two turns cannot be told apart
+_ROUND = 0.7  # likeness at every turn
+_MIRRORS = 0.85
+
+
+def grid_for(sides: np.ndarray) -> Grid:
+    return Grid.fitting(float(np.median(sides[..., 0] / sides[..., 1])), 48)
+
+
+def likeness_by_turn(atlas: Atlas, sides: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """Return how well the objects match each other at each turn, relative to no turn."""
+    turns = angles[:, None] + np.arange(_TURNS) * 360 / _TURNS
+    looks = unit(atlas.looks(1.15 * sides[:, None], turns, grid_for(sides)))
+    matches = looks.sum(axis=0) @ looks[:, 0].sum(axis=0)
+    if len(atlas) > 1:  # an object's own background always matches best unturned
+        matches -= np.einsum("ntf,nf->t", looks, looks[:, 0])
+    return matches / max(matches[0], 1e-6)
+
+
+def symmetry_of(likeness: np.ndarray, aspect: float) -> int:
+    """Return how many turns look the same, or `ROUND`."""
+    compact = max(aspect, 1 / aspect) < 1.2
+    if compact and likeness.min() > _ROUND:
+        return ROUND
+    orders = (6, 4, 3, 2) if compact else (2,)
+    return next((order for order in orders if likeness[_TURNS // order] > _SAME), 1)
+
+
+def best_mirror(
+    atlas: Atlas, sides: np.ndarray, angles: np.ndarray, scenes: np.ndarray, forced: bool
+) -> Literal["left-right", "top-bottom"] | None:
+    """Return the flip whose results are as close to real objects as those are to each other."""
+
+    def looks(flip: list[int]) -> np.ndarray:
+        windows = 1.15 * sides[:, None] * flip
+        return unit(atlas.looks(windows, angles[:, None], grid_for(sides), signed=False))[:, 0]
+
+    plain = looks([1, 1])
+    # Objects of one image share their light, so those of other images are the fairer test.
+    groups = scenes if np.ptp(scenes) else np.arange(len(scenes))
+    others = (groups[:, None] != groups) | (len(groups) == 1)
+
+    def closeness(flip: list[int]) -> float:
+        return float(np.where(others, looks(flip) @ plain.T, -1).max(axis=1).mean())
+
+    scores = {name: closeness(flip) for name, flip in _FLIPS.items()}
+    best = max(scores, key=scores.__getitem__)
+    debug("   mirror", {k: round(v / closeness([1, 1]), 2) for k, v in scores.items()})  # DEBUG
+    return best if forced or scores[best] > _MIRRORS * closeness([1, 1]) else None
+
+
+def mirror_match(
+    atlas: Atlas, sides: np.ndarray, angles: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    """Return, for each offset from the angles, how symmetric the mean object is about that axis."""
+    turns, grid = angles[:, None] + offsets, Grid(6, 6)
+    plain, flipped = (
+        unit(atlas.looks(sides[:, None] * flip, turns, grid, signed=False).sum(axis=0))
+        for flip in ([1, 1], [1, -1])
+    )
+    return np.einsum("tf,tf->t", plain, flipped)

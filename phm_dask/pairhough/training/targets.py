@@ -1,0 +1,72 @@
+"""What a ranker should say about any box, given the truth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.columns import Columns
+from phm_dask.geometry.boxes import Boxes, angle_error, padded
+from phm_dask.geometry.overlap import iou
+from phm_dask.pairhough.categories import ROUND, Category
+from phm_dask.pairhough.training.scenes import Truth
+
+BACKGROUND, UNKNOWN = -1, -2  # in place of a class
+_ALIGNED, _ASKEW = 35, 50  # degrees from the true heading
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Boxes hold an object above one IoU, and nothing below another, after padding."""
+
+    holds: float
+    misses: float
+    margin: float = 0.0
+
+
+ROUGH = Tolerance(0.45, 0.3, 0.4)  # within reach of refinement
+EXACT = Tolerance(0.55, 0.42)
+
+
+@dataclass(frozen=True, eq=False)
+class Targets(Columns):
+    classes: np.ndarray  # or BACKGROUND or UNKNOWN
+    objects: np.ndarray  # the row of the truth that is held, or -1
+    backwards: np.ndarray  # 1 if the box faces the wrong way, 0 if not, NaN if that means nothing
+
+
+def periods(categories: Sequence[Category]) -> np.ndarray:
+    """Return the turn, in degrees, after which each class looks the same."""
+    return np.array([1e-6 if c.symmetry == ROUND else 360 / c.symmetry for c in categories])
+
+
+def finders(boxes: Boxes, truth: Truth, categories: Sequence[Category]) -> np.ndarray:
+    """Tell, for each box and object, whether refinement could take the one to the other."""
+    overlaps = iou(padded(boxes, ROUGH.margin), padded(truth.boxes, ROUGH.margin))
+    period = periods(categories)[truth.classes]
+    askew = np.abs(angle_error(boxes[:, 4:], truth.boxes[:, 4], period))
+    return (overlaps > ROUGH.holds) & (askew < _ALIGNED)
+
+
+def targets_of(
+    boxes: Boxes, truth: Truth, categories: Sequence[Category], tolerance: Tolerance
+) -> Targets:
+    """A turned object is background only where its class looks clearly different at that turn."""
+    classes, backwards = np.full(len(boxes), BACKGROUND), np.full(len(boxes), np.nan)
+    if not len(truth):
+        return Targets(classes, classes.copy(), backwards)
+    overlaps = iou(padded(boxes, tolerance.margin), padded(truth.boxes, tolerance.margin))
+    nearest, overlap = overlaps.argmax(axis=1), overlaps.max(axis=1)
+    kind, is_example = truth.classes[nearest], truth.examples[nearest]
+    error = angle_error(boxes[:, 4], truth.boxes[nearest, 4], periods(categories)[kind])
+    likeness = np.array([category.likeness for category in categories])
+    alike = likeness[kind, np.rint(error / 360 * likeness.shape[1]).astype(int)]
+    holds, askew = is_example & (overlap > tolerance.holds), np.abs(error)
+    forwards, reversed_ = holds & (askew < _ALIGNED), holds & (askew > 180 - _ALIGNED)
+    differs = is_example & (askew > _ASKEW) & (alike < 0.6)
+    classes[(overlap > tolerance.misses) & ~differs] = UNKNOWN
+    # Either end of a nail is a nail; which is the tip is for `backwards` to learn.
+    positive = forwards | (reversed_ & (likeness[kind, likeness.shape[1] // 2] > 0.85))
+    classes[positive] = kind[positive]
+    backwards[forwards], backwards[reversed_] = 0, 1
+    return Targets(classes, np.where(positive, nearest, -1), backwards)

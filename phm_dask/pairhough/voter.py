@@ -1,0 +1,98 @@
+"""The first stage: from a grey image to votes, and from votes to proposals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.features.codebook import KMeansCodebook
+from phm_dask.features.coding_tree import CodingTree
+from phm_dask.features.extraction import extract
+from phm_dask.features.keypoints import Keypoints
+from phm_dask.geometry.boxes import Boxes, centres, headings, sizes, turned
+from phm_dask.pairhough.categories import Proposals, Views
+from phm_dask.pairhough.folds import ALL_FOLDS
+from phm_dask.pairhough.modes import COS, SIN, SIZE, SPACE, WEIGHT, VoteSpace
+from phm_dask.pairhough.pairs import Pairs, Points, make_pairs
+from phm_dask.pairhough.table import VotingTable
+from phm_dask.settings.detector import PairSettings
+from phm_dask.settings.features import FeatureSettings
+
+_SIZE_SLACK = np.array([0.8, 1.25])  # votes scatter around an object's true size
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """A codebook, and which of its words vote."""
+
+    codebook: KMeansCodebook | CodingTree
+    renumbered: np.ndarray  # int32 per word: its number among those that vote, or -1
+    weights: np.ndarray  # float32 per word: the share of its points that lie on objects
+
+    def quantise(self, keypoints: Keypoints) -> Points:
+        words = self.codebook.assign(keypoints.descriptors)
+        kept = np.flatnonzero(self.renumbered[words] >= 0)
+        xy, angle, words = keypoints.xy[kept], keypoints.angle[kept], words[kept]
+        return Points(
+            (xy[:, 0] + 1j * xy[:, 1]).astype(np.complex64),
+            keypoints.scale[kept].astype(np.float32),
+            (np.cos(angle) + 1j * np.sin(angle)).astype(np.complex64),
+            self.renumbered[words],
+            self.weights[words],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Voter:
+    """Densities are scaled so that a typical object of each view has density 1."""
+
+    features: FeatureSettings
+    vocabulary: Vocabulary
+    pairing: PairSettings
+    table: VotingTable
+    views: Views
+    folded: bool
+    bandwidth: float  # h0
+    density_power: float  # q
+    gains: np.ndarray  # per view
+    least_density: float  # weaker modes are not proposed
+
+    def pairs(self, image: np.ndarray) -> Pairs:
+        return make_pairs(self.vocabulary.quantise(extract(image, self.features)), self.pairing)
+
+    def vote(self, pairs: Pairs, size_ranges: np.ndarray, fold: int = ALL_FOLDS) -> VoteSpace:
+        """Cast the votes for each view's range of sizes."""
+        votes = self.table.cast(pairs, size_ranges * _SIZE_SLACK, self.gains, fold)
+        return VoteSpace.of(votes, self.folded)
+
+    def propose(self, space: VoteSpace, shape: tuple[int, ...]) -> Proposals:
+        """Return the modes as boxes. Their number is bounded by the image's area, not fixed."""
+        views = self.views
+        smallest_area = np.min(views.small**2 * np.minimum(views.aspects, 1 / views.aspects))
+        most = int(300 + shape[0] * shape[1] / smallest_area)
+        modes = space.modes(self.bandwidth, self.density_power, most, self.least_density)
+        view = modes[:, SPACE].astype(np.int64)
+        angle = np.degrees(np.arctan2(modes[:, SIN], modes[:, COS]))
+        boxes = views.boxes(view, modes[:, :2], modes[:, SIZE], angle)
+        found = Proposals(boxes, view, modes[:, WEIGHT])
+        if self.folded:  # a folded space cannot tell front from back
+            return Proposals.concatenate([found, Proposals(turned(boxes, 180), view, found.scores)])
+        return found
+
+    def support(self, space: VoteSpace, boxes: Boxes, views: np.ndarray) -> np.ndarray:
+        """Return the density of votes at any boxes."""
+        heading = headings(boxes)
+        columns = [boxes[:, :2], sizes(boxes), heading.real, heading.imag, 0 * views, views]
+        places = np.column_stack(columns).astype(np.float32)
+        return space.density_near(places, self.bandwidth, self.density_power)
+
+    def backers(self, pairs: Pairs, size_ranges: np.ndarray, boxes: Boxes) -> Pairs:
+        """Return the pairs that cast a vote for one of these boxes."""
+        backing = np.zeros(len(pairs), bool)
+        for box in boxes[:, None]:
+            radius = self.bandwidth * sizes(box)
+            near = np.flatnonzero(np.abs(pairs.middles - centres(box)) < sizes(box))
+            for index in near:
+                votes = self.table.cast(pairs[index], size_ranges * _SIZE_SLACK, self.gains)
+                misses = np.linalg.norm(votes[:, :3] - [*box[0, :2], *sizes(box)], axis=1)
+                backing[index] |= (misses < radius).any()
+        return pairs[backing]
