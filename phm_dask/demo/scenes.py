@@ -42,7 +42,7 @@ def make_scene(scenery: Scenery, seed: int = 0, index: int = 0) -> tuple[np.ndar
     """Return scene number ``index`` of a seed's set, as an RGB picture and its objects."""
     random = generator(seed, "scene", index)
     picture = _cluttered_table(scenery, random)
-    boxes, labels = as_boxes([]), []
+    boxes, labels = as_boxes([]), list[str]()
     for number in range(scenery.objects if scenery.kinds else 0):
         kind = scenery.kinds[(index * scenery.objects + number) % len(scenery.kinds)]
         box = _free_place(scenery, sprite(kind), boxes, random)

@@ -46,7 +46,7 @@ def match_overlaps(
     enough = overlaps >= threshold if coco else overlaps > threshold
     order = np.argsort(-scores, kind="stable")
     free = ~difficult
-    for row in order[enough.any(axis=1)[order]]:
+    for row in order[np.any(enough[order], axis=1)]:
         if coco:
             choices = [enough[row] & free, enough[row] & difficult, enough[row]]
             target[row] = np.argmax(overlaps[row] * next(c for c in choices if c.any()))

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 from matplotlib import colormaps
@@ -57,7 +58,7 @@ def heading_plot(tally: Tally) -> bytes:
     """Peaks at ±90° and 180° show swapped sides and reversed headings."""
     axes = _axes("Detected minus labelled angle (degrees)", "Hits")
     errors = tally.verdicts.angle_error
-    axes.hist(errors[~np.isnan(errors)], np.arange(-182.5, 183, 5))
+    axes.hist(errors[~np.isnan(errors)], bins=73, range=(-182.5, 182.5))
     axes.set(xticks=range(-180, 181, 90), ylim=(0, None))
     return _svg(axes, {})
 
@@ -81,5 +82,5 @@ def _svg(axes: Axes, lines: Mapping) -> bytes:
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the tables show such names in full
-        axes.figure.savefig(file, format="svg", metadata={"Date": None})
+        cast(Figure, axes.figure).savefig(file, format="svg", metadata={"Date": None})
     return file.getvalue()

@@ -80,8 +80,8 @@ def _pairs(dim: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 def _vote_map(dim: np.ndarray, votes: np.ndarray) -> np.ndarray:
     height, width = dim.shape[:2]
     x, y, weight = votes.T
-    mass = np.histogram2d(y, x, (height, width), ((0, height), (0, width)), weights=weight)[0]
-    mass = cv2.GaussianBlur(mass, (0, 0), max(height, width) / 200)
+    binned = np.histogram2d(y, x, (height, width), ((0, height), (0, width)), weights=weight)[0]
+    mass = cv2.GaussianBlur(binned, (0, 0), max(height, width) / 200)
     level = np.sqrt(mass.clip(0) / max(mass.max(), 1e-30))  # the root shows the lesser peaks too
     heat = cv2.applyColorMap((255 * level).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
     cover = np.minimum(2 * level, 1)[..., None]
