@@ -85,6 +85,19 @@ def test_detections_round_trip_exactly(tmp_path, dataset, name):
     assert not is_detections(path)
 
 
+def test_scores_come_back_from_other_formats(tmp_path, dataset):
+    found, listed = detections_of(dataset), tmp_path / "results.json"
+    write_annotations(tmp_path / "coco.json", found, "coco")
+    write_annotations(f"{tmp_path}/cvat/", found, "cvat")
+    listed.write_text(json.dumps(json.loads((tmp_path / "coco.json").read_text())["annotations"]))
+    for path in (tmp_path / "coco.json", tmp_path / "cvat/annotations.xml", listed):
+        back = read_detections(path, tmp_path / "coco.json")
+        for image, detections in found.items():
+            assert back[image].scores == pytest.approx(detections.scores, abs=1e-5)
+    with pytest.raises(PhmError, match="needs the COCO file"):
+        read_detections(listed)
+
+
 def test_no_cell_is_a_formula(tmp_path, dataset):
     write_annotations(tmp_path / "x.csv", dataset)
     with open(tmp_path / "x.csv", encoding="utf-8") as file:
@@ -120,6 +133,9 @@ def test_overwriting_spares_what_is_not_output(tmp_path, dataset):
     write_annotations(tmp_path / "x", dataset, "dota")
     with pytest.raises(PhmError, match="holds the images"):
         write_annotations(tmp_path / "x", load_dataset(tmp_path / "x"), "dota", overwrite=True)
+    (tmp_path / "x/.git").mkdir()
+    with pytest.raises(PhmError, match=r"holds \.git"):
+        write_annotations(tmp_path / "x", dataset, "dota", overwrite=True)
     with pytest.raises(PhmError, match=r"must end in \.csv or \.parquet"):
         write_annotations(tmp_path / "x.json", dataset)
     assert all(paths.exists(item.image) for item in dataset)

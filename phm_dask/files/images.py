@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
+from PIL.PngImagePlugin import PngImageFile
 
 from phm_dask.errors import PhmError
 from phm_dask.files import output, paths
@@ -41,6 +42,8 @@ MAX_SCENE_PIXELS = 2**38  # of a TIFF that is read by window: 524,288 squared
 _DECODERS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "WEBP", "TIFF", "JPEG2000", "AVIF")
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _MAX_BANDS_FIRST = 16  # an array with a first axis this short, and a longer last, is (bands, h, w)
+_DEEP_COLOUR = ("RGB;16B", "RGBA;16B", "LA;16B")
+_MAX_WEB_DOWNLOAD = 2**26  # a larger TIFF needs a server that offers parts of files
 _WHOLE = (slice(None), slice(None))
 
 # Pillow's own limit is below the size of ordinary aerial scenes, and can only be set globally.
@@ -100,7 +103,7 @@ def exif_orientation(path: str) -> int:
 
 def _orientation(image: Image.Image) -> int:
     value = Image.Image.getexif(image).get(ExifTags.Base.Orientation)  # PNG's own would decode
-    return int(value) if value in range(1, 9) else 1
+    return next((known for known in range(1, 9) if known == value), 1)
 
 
 def write_picture(path: paths.PathLike, rgb: np.ndarray) -> None:
@@ -142,10 +145,12 @@ def _stream(path: str, header_only: bool) -> IO[bytes]:
     """Fetch an ordinary remote image in one request. Web servers may not offer parts at all."""
     if paths.suffix(path) == ".json":  # LabelMe can embed the image
         return io.BytesIO(base64.b64decode(json.loads(paths.read_bytes(path))["imageData"]))
-    whole = paths.suffix(path) not in (".tif", ".tiff") and (not header_only or paths.is_web(path))
-    if paths.is_url(path) and whole:
-        return io.BytesIO(paths.read_bytes(path))
-    return paths.open_binary(path)
+    is_tiff = paths.suffix(path) in (".tif", ".tiff")
+    if paths.is_web(path):
+        whole = not is_tiff or (paths.info(path)["size"] or 0) <= _MAX_WEB_DOWNLOAD
+    else:
+        whole = paths.is_url(path) and not is_tiff and not header_only
+    return io.BytesIO(paths.read_bytes(path)) if whole else paths.open_binary(path)
 
 
 def _check_size(shape: tuple[int, ...], limit: int, name: str) -> None:
@@ -170,7 +175,7 @@ def _read(source: ImageSource, bands: Bands, mode: str) -> np.ndarray:
             return _from_scene(image, path, _WHOLE, bands)
         if not bands:
             image.draft(mode, None)
-        if image.format == "PNG" and image.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B"):
+        if isinstance(image, PngImageFile) and image.tile[0].args in _DEEP_COLOUR:
             return _from_array(_deep_png(path), bands, paths.redact(path))
         ImageOps.exif_transpose(image, in_place=True)
         return _from_array(_samples(image), bands, paths.redact(path))

@@ -24,10 +24,14 @@ def refuse_existing(path: str, overwrite: bool) -> None:
 
 def refuse_foreign(folder: str, own: Collection[str]) -> None:
     """Raise if replacing a folder would destroy files that match none of the output's own names."""
-    for file in paths.files_in(folder):
-        first = paths.relative(file, folder).partition("/")[0]
-        if not any(fnmatch(first, pattern) for pattern in own):
-            problem = f"is not replaced, because it holds {first}, which is not part of this output"
+    if not paths.is_folder(folder):
+        return
+    system, inner = paths.filesystem(folder)
+    for name in filter(
+        None, (entry.rpartition("/")[2] for entry in system.ls(inner, detail=False))
+    ):
+        if not any(fnmatch(name, pattern) for pattern in (*own, ".DS_Store", ".*.crc")):
+            problem = f"is not replaced, because it holds {name}, which is not part of this output"
             raise PhmError(f"{paths.redact(folder)} {problem}")
 
 

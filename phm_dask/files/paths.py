@@ -20,6 +20,7 @@ from phm_dask.errors import PhmError
 PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
 
+_READ_AHEAD = 2**20  # s3fs would fetch 50 MB for a header or one tile
 _URL = re.compile(r"[a-z][\w+.-]+(::|://)", re.IGNORECASE)
 # A password may hold slashes, as cloud keys do, but "host:80/a@2x.png" is a port and a file name.
 _USER = re.compile(r"(?<=://)(?:[^/\s]*@|[^/\s:@]+:(?!\d+/|:)(?:(?!://)[^\s@])*@)")
@@ -141,7 +142,7 @@ def open_binary(path: str) -> IO[bytes]:
     """Open a file for reading at random places."""
     system, inner = filesystem(path)
     with naming(path):
-        return system.open(inner, "rb")
+        return system.open(inner, "rb", block_size=_READ_AHEAD)
 
 
 def read_bytes(path: str) -> bytes:

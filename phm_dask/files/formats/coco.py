@@ -26,10 +26,24 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document, finder: Finder) -> list[Entry]:
+    with document.at(""):
+        annotations = list(document.json.get("annotations") or [])
+    return _entries(document, document, annotations, finder)
+
+
+def read_results(document: Document, truth: Document | None, finder: Finder) -> list[Entry]:
+    """Read a plain list of detections, whose ids are those of another file."""
+    if truth is None or paths.suffix(truth.path) != ".json" or not recognises(truth):
+        raise document.error("a list of COCO results needs the COCO file whose ids it uses")
+    return _entries(truth, document, document.json, finder)
+
+
+def _entries(document: Document, source: Document, items: list, finder: Finder) -> list[Entry]:
+    """Join the images and categories of ``document`` to annotations that came from ``source``."""
     data = document.json
     with document.at("the categories"):
         names = {str(kind["id"]): label_of(kind["name"]) for kind in data.get("categories") or []}
-        images, annotations = list(data["images"]), list(data.get("annotations") or [])
+        images = list(data["images"])
     entries: dict[str, Entry] = {}
     for count, image in enumerate(images, 1):
         with document.at(f"image {count}"):
@@ -38,11 +52,13 @@ def read(document: Document, finder: Finder) -> list[Entry]:
             path = finder.image(image["file_name"], document.path, image.get("path"))
             shape = stated_shape(image.get("height"), image.get("width"))
             entries[str(image["id"])] = Entry(path, [], shape)
-    for count, item in enumerate(annotations, 1):
-        with document.at(f"annotation {count}"):
+    for count, item in enumerate(items, 1):
+        with source.at(f"annotation {count}"):
             for key, known in (("image_id", entries), ("category_id", names)):
                 if str(item[key]) not in known:
-                    raise ValueError(f"its {key} {item[key]} is not listed in the file")
+                    raise ValueError(
+                        f"its {key} {item[key]} is not listed in {paths.name(document.path)}"
+                    )
             entries[str(item["image_id"])].marks.append(
                 _mark(item, names[str(item["category_id"])])
             )
@@ -53,7 +69,8 @@ def _mark(item: dict[str, Any], label: str) -> Mark:
     extra = item.get("attributes") or {}
     ignored = (item.get("iscrowd"), item.get("ignore"), extra.get("difficult"))
     difficult = any(flag(value, "iscrowd, ignore or difficult") for value in ignored)
-    return Mark(_box(item, extra), label, difficult, flag(extra.get("truncated"), "truncated"))
+    truncated, score = flag(extra.get("truncated"), "truncated"), item.get("score", 1)
+    return Mark(_box(item, extra), label, difficult, truncated, score=number(score, "score"))
 
 
 def _box(item: dict[str, Any], extra: dict[str, Any]) -> Box:

@@ -74,7 +74,8 @@ def _box(node: Any) -> Box | None:
 def _mark(node: Any, box: Box) -> Mark:
     extra = {child.get("name"): child.text or "" for child in node.findall("attribute")}
     difficult, truncated = (flag(extra.get(name), name) for name in _FLAGS)
-    return Mark(box, label_of(node.get("label")), difficult, truncated)
+    score = number(extra.get("score") or 1, "score")
+    return Mark(box, label_of(node.get("label")), difficult, truncated, score=score)
 
 
 def write(path: str, export: Export) -> None:

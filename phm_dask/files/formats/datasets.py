@@ -1,17 +1,18 @@
 """Data sets, lists of images and tables of detections, from whatever users name."""
 
 import logging
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable
 
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
-from phm_dask.files.formats import loading, table, yolo_project
-from phm_dask.files.formats.documents import Document
+from phm_dask.files.formats import coco, loading, table
+from phm_dask.files.formats.documents import DATA_SUFFIXES, PROJECT_SUFFIXES, Document
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.frames import in_upright_frames
-from phm_dask.files.formats.marks import Mark, as_objects
+from phm_dask.files.formats.marks import Entry, Mark, as_objects
 from phm_dask.files.formats.splits import Split
 from phm_dask.files.images import is_image
 from phm_dask.files.missing import require_images
@@ -20,7 +21,6 @@ from phm_dask.geometry.detections import Detections
 
 Sources = paths.PathLike | Dataset | Iterable[paths.PathLike | Dataset]
 
-_DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".xml", ".json", ".txt", ".lst")
 
 log = logging.getLogger("phm_dask")
 
@@ -33,13 +33,7 @@ def load_dataset(path: paths.PathLike, split: Split = "train") -> Dataset:
     """
     if split not in ("train", "test", "all"):
         raise PhmError(f"split is {split!r}, but must be 'train', 'test' or 'all'")
-    entries = loading.read_entries(paths.absolute(path), split)
-    require_images(entry.image for entry in entries if entry.needs_image)
-    if others := sum(entry.others for entry in entries):
-        log.info("Passed over %d shapes without an area or a label", others)
-    marks: dict[str, list[Mark]] = defaultdict(list)
-    for entry in in_upright_frames(entries):
-        marks[entry.image] += entry.marks
+    marks = _marks_by_image(loading.read_entries(paths.absolute(path), split))
     dataset = Dataset(tuple(LabelledImage(image, as_objects(m)) for image, m in marks.items()))
     spellings: dict[str, str] = {}
     for label in dataset.labels:
@@ -55,17 +49,36 @@ def is_detections(path: paths.PathLike) -> bool:
     return is_table and table.holds_detections(document)
 
 
-def read_detections(path: paths.PathLike) -> dict[str, Detections]:
-    """Read a native table into each image's detections, best first. Without scores, all are 1."""
-    rows: dict[str, list[tuple[Mark, float]]] = defaultdict(list)
-    for image, mark, score in table.rows(Document(paths.absolute(path)), Finder()):
-        rows[image].extend([(mark, score)] if mark else [])
+def read_detections(
+    path: paths.PathLike, data: paths.PathLike | None = None
+) -> dict[str, Detections]:
+    """Read each image's detections, best first, from any format. Without scores, all are 1.
+
+    A list of COCO results holds only ids, so it needs the COCO file that they refer to as ``data``.
+    """
+    document = Document(paths.absolute(path))
+    if paths.suffix(document.path) == ".json" and isinstance(document.json, list):
+        truth = None if data is None else Document(paths.absolute(data))
+        entries = coco.read_results(document, truth, Finder())
+    else:
+        entries = loading.read_entries(document.path, "all")
     detections = {}
-    for image, found in rows.items():
-        found.sort(key=lambda row: -row[1])
-        columns = zip(*((mark.box, mark.label, score) for mark, score in found), strict=True)
-        detections[image] = Detections.of(*columns)
+    for image, marks in _marks_by_image(entries).items():
+        if any(math.isnan(mark.score) for mark in marks):  # fine in labels that someone added
+            raise document.error(f"a detection in {image} has an empty score")
+        rows = ((m.box, m.label, m.score) for m in sorted(marks, key=lambda mark: -mark.score))
+        detections[image] = Detections.of(*zip(*rows, strict=True))
     return detections
+
+
+def _marks_by_image(entries: list[Entry]) -> dict[str, list[Mark]]:
+    require_images(entry.image for entry in entries if entry.needs_image)
+    if others := sum(entry.others for entry in entries):
+        log.info("Passed over %d shapes without an area or a label", others)
+    marks: dict[str, list[Mark]] = defaultdict(list)
+    for entry in in_upright_frames(entries):
+        marks[entry.image] += entry.marks
+    return marks
 
 
 def list_images(sources: Sources) -> list[str]:
@@ -93,10 +106,10 @@ def _images_of(source: paths.PathLike | Dataset) -> list[str]:
         images = [path]
     elif paths.suffix(path) != ".parquet" and paths.is_folder(path):
         images = list(filter(is_image, paths.files_in(path)))
-    elif paths.suffix(path) in yolo_project.SUFFIXES:
+    elif paths.suffix(path) in PROJECT_SUFFIXES:
         listed = loading.listed_files(Document(path), "all", Finder())
         images = listed or _images_of(paths.parent(path))
-    elif paths.suffix(path) in _DATA_SUFFIXES:
+    elif paths.suffix(path) in DATA_SUFFIXES:
         images = [entry.image for entry in loading.read_entries(path, "all")]
     else:
         paths.info(path)  # it may be an image without an extension, but it must exist

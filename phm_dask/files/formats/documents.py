@@ -21,6 +21,8 @@ from phm_dask.files import paths
 
 MAX_BYTES = 2**30  # COCO's largest annotation file has less than half of this
 MAX_COORDINATE = 1e9
+DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".xml", ".json", ".txt", ".lst")
+PROJECT_SUFFIXES = (".yaml", ".yml", ".data")
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "gb18030", "cp932"]
 _FLAGS = {
@@ -41,7 +43,14 @@ class Document:
     def __init__(self, path: str) -> None:
         self.path = path
         self.folder = paths.parent(path)
-        self.suffix = paths.suffix(path)
+
+    @cached_property
+    def suffix(self) -> str:
+        """The extension, or for an unusual one that of the text's kind."""
+        suffix = paths.suffix(self.path)
+        if suffix in (*DATA_SUFFIXES, *PROJECT_SUFFIXES):
+            return suffix
+        return {"{": ".json", "[": ".json", "<": ".xml"}.get(self.text.lstrip()[:1], ".txt")
 
     def error(self, problem: str, place: int | str = "") -> PhmError:
         """Build the error for a line number, or for a place in words."""
@@ -72,7 +81,8 @@ class Document:
         match = max(matches, key=lambda m: "utf_8" in m.could_be_from_charset, default=None)
         if match is None:
             raise self.error("it is not text; save it as UTF-8")
-        if self.suffix != ".txt" and not any("utf" in name for name in match.could_be_from_charset):
+        is_unicode = any("utf" in name for name in match.could_be_from_charset)
+        if not is_unicode and paths.suffix(self.path) != ".txt":  # INRIA has thousands of those
             message = "Read %s as %s; if its names look wrong, save it as UTF-8"
             logging.getLogger("phm_dask").info(message, paths.redact(self.path), match.encoding)
         return re.sub(r"\r+\n?", "\n", str(match)).rstrip("\x1a")

@@ -12,7 +12,7 @@ from phm_dask.geometry.boxes import corners
 
 _HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
 _OBJECT = re.compile(r"(?:[-+\d.,e]+\s+){8}(?![-+\d.,e]+(\s|$))", re.IGNORECASE)
-_NAMES = "class-names.tsv"  # the true names of classes that were written without their spaces
+NAMES_FILE = "class-names.tsv"  # the true names of classes that had spaces
 
 
 def recognises(document: Document) -> bool:
@@ -24,7 +24,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document, finder: Finder) -> list[Entry]:
-    listed = finder.named(paths.parent(document.folder), paths.stem(_NAMES))
+    listed = finder.named(paths.parent(document.folder), paths.stem(NAMES_FILE))
     pairs = (text.partition("\t") for file in listed for _, text in Document(file).lines())
     names = {written: name for written, _, name in pairs}
     marks = []
@@ -57,4 +57,4 @@ def write(path: str, export: Export) -> None:
             )
             Path(folder, "labelTxt", f"{stem}.txt").write_text(text, "utf-8")
         if renamed := [f"{word}\t{label}\n" for label, word in words.items() if word != label]:
-            Path(folder, _NAMES).write_text("".join(renamed), "utf-8")
+            Path(folder, NAMES_FILE).write_text("".join(renamed), "utf-8")

@@ -17,18 +17,18 @@ log = logging.getLogger("phm_dask")
 
 def in_upright_frames(entries: list[Entry]) -> list[Entry]:
     """Turn the labels of tools that ignored EXIF rotation, and name other sizes that disagree."""
-    stated = [entry.image for entry in entries if entry.shape and entry.marks]
-    shapes = dict(zip(stated, paths.map_files(_shape_if_readable, stated), strict=True))
+    images = [entry.image for entry in entries if entry.shape and entry.marks]
+    shapes = dict(zip(images, paths.map_files(_shape_if_readable, images), strict=True))
     result, turned, differing = [], [], []
     for entry in entries:
-        shape = shapes.get(entry.image)
-        if shape and entry.shape and shape != entry.shape:
+        shape, stated = shapes.get(entry.image), entry.shape
+        if shape and stated and shape != stated:
             if _is_sideways(entry, shape):
                 backwards = _BACKWARDS[exif_orientation(entry.image)]
                 entry = entry._replace(marks=[_upright(m, backwards, shape) for m in entry.marks])
                 turned.append(paths.redact(entry.image))
             else:
-                sizes = "{1}×{0}, but was labelled at {3}×{2}".format(*shape, *entry.shape)
+                sizes = f"{shape[1]}×{shape[0]}, but was labelled at {stated[1]}×{stated[0]}"
                 differing.append(f"{paths.redact(entry.image)} is {sizes}")
         result.append(entry)
     if turned:

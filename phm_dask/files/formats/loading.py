@@ -21,7 +21,7 @@ from phm_dask.files.formats import (
     yolo,
     yolo_project,
 )
-from phm_dask.files.formats.documents import Document
+from phm_dask.files.formats.documents import DATA_SUFFIXES, PROJECT_SUFFIXES, Document
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import Entry, same_marks
 from phm_dask.files.formats.splits import Split, choose_parts, part_named, part_of_folder
@@ -31,7 +31,6 @@ from phm_dask.files.images import is_image
 _OF_MANY_IMAGES = (table, corner_table, cvat, coco, uiuc)
 _OF_ONE_IMAGE = (voc, labelme, pascal_text, dota, yolo)
 
-_SUFFIXES = (".csv", ".tsv", ".parquet", ".xml", ".json", ".txt")
 _BACKGROUND_FOLDERS = (class_folders.BACKGROUND, "neg", "negative", "negatives")
 _KNOWN = (
     "the native table (image,label,cx,cy,width,height,angle), VOC, COCO, YOLO, DOTA, LabelMe, "
@@ -129,7 +128,7 @@ def _read_folder(folder: str, split: Split, finder: Finder) -> list[Entry]:
         return _read_members(members, finder)
     files = _of_split(folder, files, split)
     images = [file for file in files if is_image(file)]
-    candidates = (_table_of(file) for file in files if paths.suffix(file) in _SUFFIXES)
+    candidates = (_table_of(file) for file in files if paths.suffix(file) in DATA_SUFFIXES)
     read = _read_files(list(dict.fromkeys(candidates)), finder)
     if not read and any(lists.annotation_of(image, finder) for image in images[:100]):
         entries = _read_members(images, finder)  # the labels may be in a parallel folder
@@ -152,7 +151,7 @@ def _members_by_index(folder: str, files: list[str], split: Split, finder: Finde
     if chosen := lists.voc_splits(files, split):
         return [member for file in chosen for member in lists.members(Document(file), finder)]
     for file in files:
-        if paths.suffix(file) in yolo_project.SUFFIXES and paths.parent(file) == folder:
+        if paths.suffix(file) in PROJECT_SUFFIXES and paths.parent(file) == folder:
             project = yolo_project.read_project(Document(file))
             images = lists.project_images(project, split, finder) if project else []
             if project and any(map(finder.exists, images)):
@@ -167,7 +166,10 @@ def _of_split(folder: str, files: list[str], split: Split) -> list[str]:
 
     def part(file: str) -> str | None:
         folders = paths.relative(paths.parent(file), folder).split("/")
-        of_many = paths.suffix(file) in _SUFFIXES[:-1] and paths.stem(file) not in stems
+        of_many = (
+            paths.suffix(file) in set(DATA_SUFFIXES) - {".txt", ".lst"}
+            and paths.stem(file) not in stems
+        )
         by_name = part_named(paths.stem(file)) if of_many else None
         return next(filter(None, map(part_of_folder, folders)), by_name)
 

@@ -16,13 +16,14 @@ MAX_LABEL_LENGTH = 256
 
 
 class Mark(NamedTuple):
-    """One labelled object, with the fields of `Objects`."""
+    """One labelled or detected object."""
 
     box: Box
     label: str
     difficult: bool = False
     truncated: bool = False
     pose: str = ""
+    score: float = 1.0
 
 
 class Entry(NamedTuple):
@@ -36,17 +37,14 @@ class Entry(NamedTuple):
 
 
 def as_objects(marks: Sequence[Mark]) -> Objects:
-    return Objects.of(*zip(*marks, strict=True))
+    return Objects.of(*zip(*(mark[:-1] for mark in marks), strict=True))
 
 
 def same_marks(a: Sequence[Mark], b: Sequence[Mark]) -> bool:
     """Compare two accounts of an image, up to order and to formats' ways of counting pixels."""
+    boxes, labels = np.array([mark.box for mark in b]), np.array([mark.label for mark in b])
     return len(a) == len(b) and all(
-        any(
-            one.label == other.label and np.allclose(one.box, other.box, rtol=0, atol=1.5)
-            for other in b
-        )
-        for one in a
+        ((labels == mark.label) & (np.abs(boxes - mark.box).max(axis=1) <= 1.5)).any() for mark in a
     )
 
 

@@ -56,6 +56,8 @@ class Sheet:
         if document.suffix not in SUFFIXES:
             return None
         for line, text in enumerate(document.text[:65536].split("\n")[:_TITLE_LINES], 1):
+            if not all(column in _column(text) for column in columns):
+                continue
             for delimiter in ",;\t|":
                 header = [_column(cell) for cell in next(csv.reader([text], delimiter=delimiter))]
                 if set(columns) <= set(header):

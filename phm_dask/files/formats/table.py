@@ -1,7 +1,7 @@
 """The native table: image, label, cx, cy, width, height, angle, and score for detections."""
 
+import math
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
@@ -29,15 +29,6 @@ def holds_detections(document: Document) -> bool:
 
 
 def read(document: Document, finder: Finder) -> list[Entry]:
-    marks: dict[str, list[Mark]] = defaultdict(list)
-    for image, mark, _ in rows(document, finder):
-        marks[image].extend([mark] if mark else [])
-    return [Entry(*item) for item in marks.items()]
-
-
-def rows(document: Document, finder: Finder) -> Iterator[tuple[str, Mark | None, float]]:
-    """Yield each row's image, its object if it has one, and its score, which is 1 for a label."""
-
     @cache
     def locate(recorded: str) -> str:
         if not recorded:
@@ -48,21 +39,25 @@ def rows(document: Document, finder: Finder) -> Iterator[tuple[str, Mark | None,
             return finder.moved(recorded, document.path) or recorded
         return path
 
-    cells, read_number = _cells(document)
-    for place, row in cells:
+    marks: dict[str, list[Mark]] = {}
+    rows, read_number = _rows(document)
+    for place, row in rows:
         with document.at(place):
-            image = locate(row["image"])
-            if not row["label"] and not any(row[column] for column in BOX_COLUMNS[:4]):
-                yield image, None, 0.0
-                continue
-            mark = Mark(
-                from_centre(*(read_number(row, column) for column in BOX_COLUMNS)),
-                label_of(row["label"]),
-                flag(row.get("difficult", ""), "difficult"),
-                flag(row.get("truncated", ""), "truncated"),
-                (row.get("pose") or "").lower(),
-            )
-            yield image, mark, read_number(row, "score") if "score" in row else 1.0
+            own = marks.setdefault(locate(row["image"]), [])
+            if row["label"] or any(row[column] for column in BOX_COLUMNS[:4]):
+                own.append(_mark(row, read_number))
+    return [Entry(*item) for item in marks.items()]
+
+
+def _mark(row: dict[str, str], read_number: Callable[..., float]) -> Mark:
+    return Mark(
+        from_centre(*(read_number(row, column) for column in BOX_COLUMNS)),
+        label_of(row["label"]),
+        flag(row.get("difficult", ""), "difficult"),
+        flag(row.get("truncated", ""), "truncated"),
+        row.get("pose", "").lower(),
+        math.nan if row.get("score") == "" else read_number({"score": "1"} | row, "score"),
+    )
 
 
 def _sheet(document: Document) -> Sheet | None:
@@ -70,7 +65,7 @@ def _sheet(document: Document) -> Sheet | None:
     return Sheet.find(document, ("cx", "cy")) or Sheet.find(document, ("image", "label", "angle"))
 
 
-def _cells(document: Document) -> tuple[Iterator[tuple[int | str, Any]], Callable[..., float]]:
+def _rows(document: Document) -> tuple[Iterator[tuple[int | str, Any]], Callable[..., float]]:
     """Return the rows of either kind of file with their places, and the way to read a number."""
     if document.suffix == ".parquet":
         return _parquet_rows(document), lambda row, column: number(row[column], column)

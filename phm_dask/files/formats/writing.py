@@ -1,8 +1,9 @@
 """Writing labels or detections, as the native table or for other tools."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from phm_dask.errors import PhmError
 from phm_dask.files import output, paths
@@ -12,12 +13,18 @@ from phm_dask.files.formats.sheets import write_rows
 from phm_dask.files.formats.table import LABEL_COLUMNS
 from phm_dask.geometry.dataset import Dataset
 
-# Each format's writer, and the file that it writes when the output is named like a folder.
+
+class _Writer(NamedTuple):
+    write: Callable[[str, Export], None]
+    file_name: str = ""  # of a format that is one file, for when the output names a folder
+    contents: tuple[str, ...] = ()  # of a format that is a folder
+
+
 _WRITERS = {
-    "coco": (coco.write, "annotations.json"),
-    "cvat": (cvat.write, "annotations.xml"),
-    "dota": (dota.write, None),
-    "yolo-obb": (yolo.write, None),
+    "coco": _Writer(coco.write, "annotations.json"),
+    "cvat": _Writer(cvat.write, "annotations.xml"),
+    "dota": _Writer(dota.write, contents=("images", "labelTxt", dota.NAMES_FILE)),
+    "yolo-obb": _Writer(yolo.write, contents=("images", "labels", "data.yaml")),
 }
 EXPORT_FORMATS = tuple(_WRITERS)
 
@@ -30,22 +37,19 @@ _TYPES = {
 
 def check_output(path: paths.PathLike, format: str | None = None, overwrite: bool = False) -> str:
     """Refuse what `write_annotations` would, before any work. Return the absolute path to write."""
-    path = paths.absolute(path)
-    if format is None and paths.suffix(path) not in (".csv", ".parquet"):
-        raise PhmError(
-            f"{paths.redact(path)} must end in .csv or .parquet, "
-            f"unless --format is one of {', '.join(EXPORT_FORMATS)}"
-        )
+    ends_in_slash, path = os.fspath(path).endswith(("/", os.sep)), paths.absolute(path)
+    is_table, formats = paths.suffix(path) in (".csv", ".parquet"), ", ".join(EXPORT_FORMATS)
+    if format is None and not is_table:
+        problem = f"must end in .csv or .parquet, unless --format is one of {formats}"
+        raise PhmError(f"{paths.redact(path)} {problem}")
     if format is not None and format not in _WRITERS:
-        raise PhmError(f"the format is {format!r}, but must be one of {', '.join(EXPORT_FORMATS)}")
-    usual_name = _WRITERS[format][1] if format else None
-    if usual_name and not paths.suffix(path):
-        path = paths.join(path, usual_name)
+        raise PhmError(f"the format is {format!r}, but must be one of {formats}")
+    if format is not None and is_table:
+        raise PhmError(f"{paths.redact(path)} names a native table, but the format is {format}")
+    if format and _WRITERS[format].file_name and (ends_in_slash or paths.is_folder(path)):
+        path = paths.join(path, _WRITERS[format].file_name)
     output.refuse_existing(path, overwrite)
-    if usual_name is None and (format or paths.suffix(path) == ".parquet"):
-        own = {"dota": ("images", "labelTxt", "class-names.tsv")}.get(format or "")
-        own = own or (("images", "labels", "data.yaml") if format else ("*.parquet", "_*"))
-        output.refuse_foreign(path, own)
+    output.refuse_foreign(path, _WRITERS[format].contents if format else ("*.parquet", "_*"))
     return path
 
 
@@ -65,9 +69,9 @@ def write_annotations(
     path = check_output(path, format, overwrite)
     if format:
         export = Export.of(annotations, labels)
-        if _WRITERS[format][1] is None:
+        if _WRITERS[format].contents:
             _refuse_replacing_images(path, export)
-        _WRITERS[format][0](path, export)
+        _WRITERS[format].write(path, export)
         return
     extra = _tags_in_use(annotations) if isinstance(annotations, Dataset) else ["score"]
     columns = [*LABEL_COLUMNS, *extra]

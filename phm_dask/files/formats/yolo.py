@@ -11,7 +11,7 @@ from phm_dask.files.formats.documents import Document, number
 from phm_dask.files.formats.exports import Export
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import Box, Entry, Mark, from_centre, from_outline
-from phm_dask.files.formats.yolo_project import Project, nearest_project
+from phm_dask.files.formats.yolo_project import nearest_project
 from phm_dask.files.images import image_shape
 from phm_dask.geometry.boxes import corners
 
@@ -33,15 +33,16 @@ def read(document: Document, finder: Finder) -> list[Entry]:
         with document.at(line):
             first, *words = text.partition("#")[0].split()
             label = project.label(number(first, "the class number"))
-            marks.append(Mark(_box([number(w) for w in words], project, width, height), label))
+            values, score = [number(word) for word in words], 1.0
+            if project.has_key_points:
+                values = values[:4]
+            elif len(values) in (5, 9) and 0 <= values[-1] <= 1:
+                score = values.pop()  # a saved prediction ends in its confidence
+            marks.append(Mark(_box(values, width, height), label, score=score))
     return [Entry(image, marks)]
 
 
-def _box(values: list[float], project: Project, width: int, height: int) -> Box:
-    if project.has_key_points:
-        values = values[:4]
-    elif len(values) in (5, 9) and 0 <= values[-1] <= 1:
-        values = values[:-1]  # a saved prediction ends in its confidence
+def _box(values: list[float], width: int, height: int) -> Box:
     if len(values) < 4 or len(values) % 2:
         raise ValueError(f"the class is followed by {len(values)} numbers, but a box has 4 or 8")
     points = np.reshape(values, (-1, 2)) * (width, height)

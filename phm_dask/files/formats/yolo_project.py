@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from phm_dask.files import paths
-from phm_dask.files.formats.documents import Document
+from phm_dask.files.formats.documents import PROJECT_SUFFIXES, Document
 from phm_dask.files.formats.finder import Finder, tails, with_slashes
 from phm_dask.files.formats.marks import label_of
 from phm_dask.files.formats.splits import part_of_folder
 
-SUFFIXES = (".yaml", ".yml", ".data")
+_VAL = ("valid/", "val/")  # Roboflow says valid/, whatever the folder is called
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,12 @@ class Project:
         return next(filter(paths.exists, places), None)
 
 
-_VAL = ("valid/", "val/")
-
-
 def read_project(document: Document) -> Project | None:
     """Return None for a file of another kind."""
     if document.suffix == ".data":
         pairs = (text.partition("=") for _, text in document.lines())
         keys: dict[str, Any] = {key.strip(): value.strip() for key, _, value in pairs}
-    elif document.suffix in SUFFIXES and re.search(r"\b(names|nc)\W?\s*:", document.text):
+    elif document.suffix in PROJECT_SUFFIXES and re.search(r"\b(names|nc)\W?\s*:", document.text):
         keys = document.yaml
     else:
         return None
@@ -101,7 +98,10 @@ def is_name_list(path: str) -> bool:
 
 def _candidates(folder: str) -> list[str]:
     files = paths.files_if_any(folder)
-    return [*(f for f in files if paths.suffix(f) in SUFFIXES[:2]), *filter(is_name_list, files)]
+    return [
+        *(f for f in files if paths.suffix(f) in (".yaml", ".yml")),
+        *filter(is_name_list, files),
+    ]
 
 
 def _names_from(path: str) -> Project | None:
