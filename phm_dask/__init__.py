@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from phm_dask.geometry.detections import Detections as Detections
     from phm_dask.graphs.cluster import cluster as cluster
 
+__version__ = "0.1.0"
+
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {
     "Dataset": "geometry.dataset",
@@ -32,8 +34,6 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
