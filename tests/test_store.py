@@ -11,6 +11,7 @@ from phm_dask.files import store, trees
 from phm_dask.graphs.cluster import shared
 from phm_dask.settings import Settings
 from phm_dask.settings.features import FeatureSettings
+from tests.running import contents
 from tests.tiny import BlobDetector, blob_detector
 
 
@@ -49,10 +50,6 @@ def tree(seed=0):
 
 def load(path):
     return store.open_model(str(path)).read(Tree)[0]
-
-
-def contents(folder):
-    return {str(f.relative_to(folder)): f.read_bytes() for f in folder.rglob("*") if f.is_file()}
 
 
 @pytest.fixture

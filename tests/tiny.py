@@ -1,7 +1,10 @@
 """A model small enough to understand at a glance, for testing everything around a real one."""
 
+import os
+import time
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,6 +16,8 @@ from phm_dask.geometry.detections import Detections
 from phm_dask.graphs.tasks import Classify
 from phm_dask.graphs.writing import write_scores
 
+MARK = 7
+
 
 @dataclass(frozen=True, eq=False)
 class BlobModel:
@@ -21,12 +26,29 @@ class BlobModel:
     labels: tuple[str, ...]
     size: float
     weights: np.ndarray
+    watch: str | None = None  # a folder; see `_misbehave`
 
     @cached_property
     def cache(self):
         return np.zeros(10**6)
 
+    def _misbehave(self, grey):
+        """Count the calls. At the marked image, do once what a file in the folder is named for."""
+        folder = Path(self.watch)
+        with open(folder / "calls", "a") as calls:
+            calls.write(f"{os.getpid()} {cv2.getNumThreads()}\n")
+        for fault in ("die", "hang", "raise"):
+            if grey[0, 0] == MARK and (folder / fault).exists():
+                (folder / fault).unlink()
+                if fault == "die":
+                    os._exit(1)
+                if fault == "raise":
+                    raise RuntimeError("a fault")
+                time.sleep(3)
+
     def find(self, grey, search):
+        if self.watch:
+            self._misbehave(grey)
         count, blobs, stats, _ = cv2.connectedComponentsWithStats((grey > 50).astype(np.uint8))
         boxes = [(x + w / 2, y + h / 2, w, h, 0) for x, y, w, h, _ in stats[1:]]
         scores = [
@@ -59,9 +81,9 @@ class BlobDetector(Estimator):
         return write_scores(task, sources, str(path), overwrite)
 
 
-def blob_detector(size=24.0, labels=("blob",), **settings):
+def blob_detector(size=24.0, labels=("blob",), watch=None, **settings):
     detector = BlobDetector(**settings)
-    detector.model_ = BlobModel(labels, size, np.arange(5.0))
+    detector.model_ = BlobModel(labels, size, np.arange(5.0), watch and str(watch))
     detector.trained_settings_ = detector.settings
     return detector
 
@@ -75,10 +97,11 @@ def blob_image(squares, shape=(64, 64)):
 
 
 def write_blob_images(folder, count):
-    """Write images with 0, 1, 2, 0, ... blobs, and return their paths."""
+    """Write images with 0, 1, 2, 0, ... blobs, and return their paths. A middle one is marked."""
     folder.mkdir(parents=True, exist_ok=True)
     files = [folder / f"{i:04}.png" for i in range(count)]
     for i, file in enumerate(files):
         squares = [(4 + 30 * k, 4 + i % 40, 12, 250 - 20 * k) for k in range(i % 3)]
+        squares += [(0, 0, 1, MARK)] * (i == count // 2)
         Image.fromarray(blob_image(squares)).save(file)
     return [str(file) for file in files]

@@ -82,7 +82,7 @@ def explain(
 
 
 def info(model: options.Model) -> None:
-    """Check a model, and show what training decided and how good it is."""
+    """Check a model, and show what it holds and how good it is."""
     estimator = options.loaded(model, None, None)
     options.print_facts({"kind": type(estimator).__name__, **estimator.summary()})
     print(f"\n{_as_yaml(estimator.settings)}", end="")

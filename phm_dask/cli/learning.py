@@ -14,7 +14,7 @@ def demo(
     seed: Annotated[int, Option(min=0, metavar="N", help="Generates other scenes.")] = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Train, detect and evaluate on generated scenes, with no download."""
+    """Train, detect and evaluate on generated scenes."""
     from phm_dask.demo.run import run_demo
 
     run_demo(folder, overwrite=overwrite, seed=seed)

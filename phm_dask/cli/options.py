@@ -40,7 +40,7 @@ def loaded(model: str, config: str | None, assignments: list[str] | None) -> "Es
     from phm_dask.estimators.base import load_model
     from phm_dask.settings.loader import parse_assignments
 
-    return load_model(model, config=config, **parse_assignments(assignments or ()))
+    return load_model(model, parse_assignments(assignments or ()), config=config)
 
 
 def print_facts(facts: dict[str, str]) -> None:

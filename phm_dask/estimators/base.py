@@ -18,6 +18,7 @@ from phm_dask.geometry.detections import Detections
 from phm_dask.graphs.tasks import Detect, Task, check_min_score
 from phm_dask.graphs.tiles import find_tiled
 from phm_dask.settings import Settings, changed_after_training, load_settings
+from phm_dask.settings.loader import Layer
 from phm_dask.settings.root import AFTER_TRAINING
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class Estimator:
     def __init_subclass__(cls) -> None:
         _ESTIMATORS.setdefault(cls.model_type.__name__, cls)
 
-    def __init__(self, *, config: Any = None, **settings: Any) -> None:
+    def __init__(self, *, config: Layer = None, **settings: Any) -> None:
         self.__dict__.update(dict.fromkeys(_PARAMETERS))
         self.set_params(config=config, **settings)
 
@@ -174,10 +175,11 @@ class Estimator:
         return f"<code>{html.escape(repr(self))}</code><table>{rows}</table>"
 
 
-def load_model(path: paths.PathLike, *, config: Any = None, **changes: Any) -> Any:
+def load_model(path: paths.PathLike, *layers: Layer, config: Layer = None, **changes: Any) -> Any:
     """Load a saved model as the estimator that made it. No code from the model is run.
 
-    ``config`` and keywords such as ``search={"max_size": 300}`` change how it detects.
+    A ``config`` file, dictionaries, and keywords such as ``search={"max_size": 300}`` change how
+    it detects, in that order.
     """
     stored = store.open_model(paths.absolute(path))
     if stored.kind in _MODULES:
@@ -187,7 +189,7 @@ def load_model(path: paths.PathLike, *, config: Any = None, **changes: Any) -> A
     kind = _ESTIMATORS[stored.kind]
     model, trained = stored.read(kind.model_type)
     changes = {name.replace("__", "."): value for name, value in changes.items()}
-    settings = changed_after_training(trained, config, changes)
+    settings = changed_after_training(trained, config, *layers, changes)
     estimator = kind(**settings.model_dump(exclude_defaults=True))
     estimator.model_, estimator.trained_settings_ = model, settings
     return estimator

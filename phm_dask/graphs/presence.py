@@ -10,7 +10,7 @@ _MAX_SAMPLES = 32
 
 
 def require_visible(*wanted: str) -> None:
-    """Raise if this machine sees a path and some worker does not. One path speaks for its folder."""
+    """Raise if this machine sees a path and some worker does not. One speaks for its folder."""
     if client := active_client():
         samples = list({paths.parent(path): path for path in wanted}.values())
         for unseen in client.run(_unseen, samples[:: 1 + len(samples) // _MAX_SAMPLES]).values():

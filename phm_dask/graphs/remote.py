@@ -2,15 +2,20 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import cv2
 import dask
 from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, futures_of
+from distributed.comm import CommClosedError
 from distributed.diagnostics.progressbar import TextProgressBar
 from threadpoolctl import threadpool_limits
 
+from phm_dask import __version__
 from phm_dask.errors import PhmError
 from phm_dask.features.extractors import Extractor, register_extractor, registered_extractors
 from phm_dask.files.paths import redact
@@ -62,6 +67,7 @@ def connected(workers: int | None, scheduler: str | None) -> Iterator[Client]:
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             reason = redact(f"cannot connect to the Dask scheduler at {address}: {error}")
             raise PhmError(reason.splitlines()[0]) from None
+        _check_releases(client)
         if not client.nthreads():
             logging.getLogger("phm_dask").info("Waiting for workers to join the cluster")
         try:
@@ -71,6 +77,18 @@ def connected(workers: int | None, scheduler: str | None) -> Iterator[Client]:
                 f"workers died {error.allowed_failures + 1} times on one task, most likely for "
                 "lack of memory: give each more, or set a smaller tiles.size"
             ) from None
+        except (CancelledError, CommClosedError):
+            raise PhmError("the connection to the cluster was lost; run the job again") from None
+
+
+def _check_releases(client: Client) -> None:
+    def release() -> str | None:  # nested, so that it travels by value to workers that lack us
+        return import_module("phm_dask").__version__ if find_spec("phm_dask") else None
+
+    for worker, theirs in client.run(release).items():
+        if theirs != __version__:
+            found = f"phm_dask {theirs}" if theirs else "no phm_dask"
+            raise PhmError(f"the worker {worker} has {found}: install {__version__} on all of them")
 
 
 def _local_cluster(workers: int | None) -> LocalCluster:
@@ -81,7 +99,6 @@ def _local_cluster(workers: int | None) -> LocalCluster:
         dashboard_address=f"{LOOPBACK}:0",
         worker_dashboard_address=f"{LOOPBACK}:0",
         scheduler_kwargs={"dashboard": False},
-        dashboard=False,
         silence_logs=logging.CRITICAL,  # a task's error reaches the client, which reports it
     )
 

@@ -1,4 +1,4 @@
-"""Running a task over a collection into an output: streamed to Parquet, or gathered for the rest."""
+"""A task's results as an output: streamed to Parquet, or gathered here for the other formats."""
 
 import os
 from collections.abc import Sequence

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
 from phm_dask.settings.detector import (
     CodebookSettings,
@@ -30,7 +30,7 @@ class Settings(Section):
     """The settings of both kinds of model."""
 
     random_state: int = Field(0, ge=0)
-    bands: tuple[int, ...] | None = Field(None, min_length=1)  # of a multiband image, from 1
+    bands: tuple[PositiveInt, ...] | None = Field(None, min_length=1)  # of a multiband image
     features: FeatureSettings = Field(default_factory=FeatureSettings)
     search: SearchSettings = Field(default_factory=SearchSettings)
     tiles: TileSettings = Field(default_factory=TileSettings)

@@ -1,0 +1,247 @@
+"""Real schedulers and workers, an S3 server, and the faults that they suffer."""
+
+import functools
+import http.server
+import signal
+import subprocess
+import threading
+import uuid
+
+import cloudpickle
+import dask
+import fsspec
+import pandas as pd
+import psutil
+import pytest
+from distributed import Client, LocalCluster, Security
+from PIL import Image
+
+from phm_dask import PhmError, cluster, load_model
+from phm_dask.files import parts
+from phm_dask.graphs.cluster import active_client, bag_of, compute, persist, shared
+from tests.running import LOOPBACK, PHM, contents, phm, running_cluster, started, wait_until
+from tests.tiny import blob_detector, blob_image, write_blob_images
+
+COUNT = 70
+
+
+@pytest.fixture(scope="module")
+def s3():
+    """An S3 server on loopback, which processes that start later use as well."""
+    pytest.importorskip("s3fs")
+    server = pytest.importorskip("moto.server").ThreadedMotoServer(LOOPBACK, 0, verbose=False)
+    server.start()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_ENDPOINT_URL", f"http://{LOOPBACK}:{server.get_host_and_port()[1]}")
+        patch.setenv("AWS_ACCESS_KEY_ID", "testing")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
+        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        fsspec.get_filesystem_class("s3").clear_instance_cache()
+        yield fsspec.filesystem("s3")
+        fsspec.get_filesystem_class("s3").clear_instance_cache()
+    server.stop()
+
+
+@pytest.fixture
+def bucket(s3):
+    name = uuid.uuid4().hex
+    s3.mkdir(name)
+    return f"s3://{name}"
+
+
+@pytest.fixture(scope="module")
+def cluster_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("cluster")
+
+
+@pytest.fixture(scope="module")
+def scheduler(s3, cluster_folder):
+    with running_cluster(cluster_folder) as address:
+        yield address
+
+
+@pytest.fixture
+def job(tmp_path):
+    """The arguments of a job, whose undisturbed output is in calm.parquet."""
+    write_blob_images(tmp_path / "images", COUNT)
+    blob_detector(watch=tmp_path).save(tmp_path / "model")
+    arguments = ["detect", tmp_path / "model", tmp_path / "images", "-o"]
+    assert phm(*arguments, tmp_path / "calm.parquet") == 0
+    (tmp_path / "calls").unlink()
+    return [*arguments, tmp_path / "found.parquet"]
+
+
+def assert_undisturbed(folder):
+    assert contents(folder / "found.parquet") == contents(folder / "calm.parquet")
+    assert not (folder / "found.parquet.unfinished").exists()
+
+
+def test_a_cluster_gives_the_same_bytes_with_one_thread_a_task(job, scheduler, tmp_path):
+    assert phm(*job, "--scheduler", scheduler) == 0
+    assert_undisturbed(tmp_path)
+    calls = [line.split() for line in (tmp_path / "calls").read_text().splitlines()]
+    assert len({process for process, _ in calls}) == 2
+    assert {threads for _, threads in calls} == {"1"}
+
+
+def test_compute_and_persist_agree_on_both_schedulers(scheduler):
+    def run():
+        (kept,) = persist(bag_of(range(100)).map(divmod, shared(7)))
+        return compute({"all": kept, "sums": [kept.pluck(1).sum()]}, 5)
+
+    with cluster(scheduler=scheduler):
+        remote = run()
+    assert remote == run() == ({"all": [divmod(i, 7) for i in range(100)], "sums": [295]}, 5)
+
+
+def test_the_model_is_in_the_graph_once(tmp_path):
+    detector = blob_detector(labels=("x" * 10**6,))
+    frame = detector.detect(write_blob_images(tmp_path, 40))
+    assert 1e6 < len(cloudpickle.dumps(dict(frame.optimize().dask))) < 1.2e6
+
+
+@pytest.mark.parametrize("name", ["scene.tif", "scene.png"])
+def test_the_tiles_of_one_scene_go_to_both_workers(scheduler, tmp_path, name):
+    squares = [(x, y, 20, 200) for x in range(5, 1980, 90) for y in range(5, 1980, 90)]
+    Image.fromarray(blob_image(squares, (2000, 2000))).save(tmp_path / name)
+    detector = blob_detector(watch=tmp_path, tiles={"size": 256})
+    with cluster(scheduler=scheduler):
+        assert len(detector.detect(tmp_path / name).compute()) == len(squares)
+    assert len(set((tmp_path / "calls").read_text().splitlines())) == 2
+
+
+def test_a_worker_that_is_killed(job, scheduler, tmp_path):
+    (tmp_path / "die").touch()
+    assert phm(*job, "--scheduler", scheduler) == 0
+    assert not (tmp_path / "die").exists()
+    assert_undisturbed(tmp_path)
+    with Client(scheduler) as client:
+        client.wait_for_workers(2, timeout=120)
+
+
+@pytest.mark.parametrize(
+    ("stop", "remote"), [(signal.SIGKILL, False), (signal.SIGINT, False), (signal.SIGKILL, True)]
+)
+def test_a_client_that_is_stopped_and_run_again(job, scheduler, tmp_path, stop, remote):
+    job += ["--scheduler", scheduler] * remote
+    (tmp_path / "hang").touch()
+    with started(*PHM, *job, stderr=subprocess.PIPE) as client:
+        wait_until(lambda: list(tmp_path.glob("*.unfinished/*/part-*")))
+        client.send_signal(stop)
+        assert b"Traceback" not in client.communicate()[1]
+        assert client.returncode != 0
+    assert not (tmp_path / "found.parquet").exists()
+    kept = {file.name: file.stat().st_ino for file in tmp_path.glob("*.unfinished/*/part-*")}
+    (tmp_path / "hang").unlink(missing_ok=True)
+    assert phm(*job) == 0
+    assert contents(tmp_path / "found.parquet") == contents(tmp_path / "calm.parquet")
+    assert kept == {name: (tmp_path / "found.parquet" / name).stat().st_ino for name in kept}
+
+
+def test_workers_that_cannot_see_a_path(scheduler, tmp_path):
+    images = write_blob_images(tmp_path, 3)
+    private = f"memory://{uuid.uuid4().hex}"  # each process has its own
+    fsspec.filesystem("memory").put_file(images[1], f"{private}/a.png")
+    with cluster(scheduler=scheduler):
+        with pytest.raises(PhmError, match=r"workers cannot see memory://.*a\.png"):
+            blob_detector().detect_to([*images, f"{private}/a.png"], tmp_path / "found.csv")
+        with pytest.raises(PhmError, match=r"workers cannot see memory://.*found"):
+            blob_detector().detect_to(images, f"{private}/found.parquet")
+
+
+def test_model_images_and_results_on_s3(job, scheduler, s3, bucket, tmp_path):
+    s3.put([str(file) for file in sorted(tmp_path.glob("images/*"))[:9]], f"{bucket}/images/")
+    blob_detector(labels=("old",)).save(f"{bucket}/model")
+    blob_detector().save(f"{bucket}/model", overwrite=True)
+    assert len(s3.ls(f"{bucket}/model")) == 2
+    arguments = ["detect", f"{bucket}/model", f"{bucket}/images", "-o", f"{bucket}/found.parquet"]
+    assert phm(*arguments, "--scheduler", scheduler) == 0
+    assert phm(*arguments) == 1
+    found, calm = pd.read_parquet(arguments[-1]), pd.read_parquet(tmp_path / "calm.parquet")
+    assert found.image[0] == f"{bucket}/images/0001.png"
+    pd.testing.assert_frame_equal(found.iloc[:, 1:], calm.iloc[:9, 1:])
+    assert not s3.exists(f"{bucket}/found.parquet.unfinished")
+    s3.rm(s3.glob(f"{bucket}/model/*/packed/c/0"))
+    with pytest.raises(PhmError, match="damaged"):
+        load_model(f"{bucket}/model")
+
+
+def test_a_half_copied_table_on_s3_cannot_be_read(s3, bucket, tmp_path, monkeypatch):
+    images, out = write_blob_images(tmp_path, 6), f"{bucket}/found.parquet"
+    detector = blob_detector(watch=tmp_path)
+    detector.detect_to(images[3:], out)
+    system = parts.paths.filesystem(out)[0]
+
+    def failing(sources, targets):
+        system.cp_file(sources[-1], targets[-1])
+        raise OSError("connection lost")
+
+    with monkeypatch.context() as patch, pytest.raises(PhmError, match="connection lost"):
+        patch.setattr(system, "copy", failing)
+        detector.detect_to(images, out, overwrite=True)
+    with pytest.raises(ValueError, match="unfinished"):
+        pd.read_parquet(out)
+    (tmp_path / "calls").unlink()
+    detector.detect_to(images, out)
+    assert not (tmp_path / "calls").exists()
+    assert len(pd.read_parquet(out)) == 6
+
+
+def test_credentials_reach_no_log_and_no_result(scheduler, cluster_folder, tmp_path, capsys):
+    write_blob_images(tmp_path / "site", 3)
+    blob_detector().save(tmp_path / "model")
+
+    class Quiet(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+    handler = functools.partial(Quiet, directory=tmp_path / "site")
+    with http.server.ThreadingHTTPServer((LOOPBACK, 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        site = f"http://user:hunter2@{LOOPBACK}:{server.server_port}"
+        urls = [f"{site}/{name}.png?token=hunter2" for name in ("0001", "absent")]
+        options = ["--scheduler", scheduler, "--overlays", tmp_path / "out/seen", "--overwrite"]
+        statuses = [
+            phm("detect", tmp_path / "model", *urls, "-o", tmp_path / "out" / name, *options)
+            for name in ("found.parquet", "found.csv")
+        ]
+        server.shutdown()
+    assert statuses == [3, 3]
+    assert "0001.png" in pd.read_parquet(tmp_path / "out/found.parquet").image[0]
+    said = "".join(capsys.readouterr()) + (cluster_folder / "cluster.log").read_text()
+    assert "absent.png" in said
+    assert "hunter2" not in said + repr(contents(tmp_path / "out"))
+
+
+def test_a_local_cluster_listens_on_loopback_only(job, tmp_path):
+    def listening():
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        sockets = (socket for member in family for socket in member.net_connections())
+        return {socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN}
+
+    before = listening()
+    with cluster(workers=1):
+        assert phm(*job) == 0
+        assert {address.ip for address in listening() - before} == {LOOPBACK}
+    assert active_client() is None
+    assert_undisturbed(tmp_path)
+
+
+def test_tls_comes_from_dask_settings(job, tmp_path):
+    pytest.importorskip("cryptography")
+    security = Security.temporary()
+    for name, text in (("cert", security.tls_client_cert), ("key", security.tls_client_key)):
+        (tmp_path / name).write_text(text)
+    local = {"host": LOOPBACK, "dashboard_address": f"{LOOPBACK}:0", "processes": False}
+    local["worker_dashboard_address"] = f"{LOOPBACK}:0"
+    tls = {
+        "distributed.comm.tls.ca-file": str(tmp_path / "cert"),
+        "distributed.comm.tls.client.cert": str(tmp_path / "cert"),
+        "distributed.comm.tls.client.key": str(tmp_path / "key"),
+    }
+    with LocalCluster(n_workers=1, protocol="tls", security=security, **local) as secured:
+        assert phm(*job, "--scheduler", secured.scheduler_address) == 1
+        with dask.config.set(tls):
+            assert phm(*job, "--scheduler", secured.scheduler_address) == 0
+    assert_undisturbed(tmp_path)
