@@ -12,6 +12,7 @@ Bands = Sequence[int] | None  # counted from 1, as in GDAL
 Window = tuple[slice, slice]  # rows and columns
 
 _BLOCKS, _BLOCK_SIDE = 8, 128  # a scene's levels come from a grid of 8×8 blocks of 128 px
+_STRIP = 2**16  # samples converted at a time, which stay in the cache
 _FAINT = 0.25  # data that spans less than this share of its bit depth is stretched
 _TAIL = 0.01  # the percentage at each end that may be clipped
 
@@ -27,11 +28,14 @@ class Levels:
     def apply(self, pixels: np.ndarray) -> np.ndarray:
         gain = 255 / (self.white - self.black)
         result = np.empty(pixels.shape, np.uint8)
-        for top in range(0, len(pixels), 256):  # in strips, so that the floats stay small
-            values = _as_floats(pixels[top : top + 256])
-            values[~np.isfinite(values)] = self.fill
+        step = 1 + _STRIP // max(1, pixels[:1].size)
+        for top in range(0, len(pixels), step):
+            values = _as_floats(pixels[top : top + step])
+            np.copyto(values, self.fill, where=~np.isfinite(values))
             np.clip(values, self.black, self.white, out=values)
-            result[top : top + 256] = (values - self.black) * gain + 0.5
+            values -= self.black
+            values *= gain
+            result[top : top + step] = np.rint(values, out=values)
         return result
 
 
@@ -39,7 +43,7 @@ def _as_floats(pixels: np.ndarray) -> np.ndarray:
     """Return a fresh float32 array, in which masked samples are NaN."""
     with np.errstate(over="ignore"):
         magnitudes = np.abs(pixels) if np.iscomplexobj(pixels) else pixels
-        return np.ma.filled(magnitudes.astype(np.float32), np.nan)
+        return np.ma.filled(magnitudes.astype(np.float32, order="C"), np.nan)
 
 
 def measure_levels(read: Callable[[Window], np.ndarray], shape: Sequence[int]) -> Levels:
@@ -83,10 +87,12 @@ def _spans(length: int) -> list[slice]:
 
 
 def _without_hot_pixels(block: np.ndarray) -> np.ndarray:
-    """Return the 3×3 medians: lone pixels and lines vanish, but small bright objects stay."""
-    bands = np.moveaxis(_as_floats(block), 2, 0)
-    bands[~np.isfinite(bands)] = -np.inf
-    return np.concatenate([cv2.medianBlur(np.ascontiguousarray(b), 3).ravel() for b in bands])
+    """Return the median of each 3×3 cell: lone pixels and lines vanish, but small bright objects stay."""
+    medians = []
+    for band in map(_as_floats, np.moveaxis(block, 2, 0)):
+        np.copyto(band, -np.inf, where=~np.isfinite(band))
+        medians.append(cv2.medianBlur(band, 3)[::3, ::3].ravel())
+    return np.concatenate(medians)
 
 
 def _without_sentinels(values: np.ndarray) -> np.ndarray:
