@@ -6,15 +6,17 @@ from html.parser import HTMLParser
 import cv2
 import numpy as np
 import pytest
+from dask import delayed
 
 from phm_dask.errors import PhmError
 from phm_dask.estimators.base import Estimator
 from phm_dask.estimators.evaluation import evaluate
+from phm_dask.features import extractors
 from phm_dask.files.images import write_picture
 from phm_dask.geometry.boxes import BOX_COLUMNS
 from phm_dask.geometry.dataset import Dataset, LabelledImage, Objects
 from phm_dask.geometry.detections import Detections
-from phm_dask.graphs.cluster import cluster
+from phm_dask.graphs.cluster import cluster, compute
 from tests.naive_evaluation import crowded, naive_ap
 
 
@@ -163,12 +165,16 @@ def test_turning_tells_a_model_that_turns_from_one_that_does_not(bars):
     ]
 
 
-def test_a_cluster_gives_the_same_figures(bars):
+def test_a_cluster_gives_the_same_figures_and_knows_registered_extractors(bars, monkeypatch):
     model, options = fitted(BarModel(turns=False), bars), {"rotations": 30, "turns_per_image": 3}
     local = evaluate(model, bars, **options).figures
     assert local["oriented"]["mean"]["objects"] == 4 * 3
+    monkeypatch.setattr(extractors, "_registered", {})
+    extractors.register_extractor("mine", lambda grey, settings: "from the client")
     with cluster(workers=1):
         assert evaluate(model, bars, **options).figures == local
+        on_worker = delayed(lambda: extractors.get_extractor("mine")(None, None))()
+        assert compute(on_worker) == ("from the client",)
 
 
 def test_weak_models_are_localised_only_where_labels_have_boxes(bars, tmp_path):

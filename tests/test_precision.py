@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from phm_dask.evaluation.categorisation import accuracy_at_equal_error, roc_auc
-from phm_dask.evaluation.matching import match
+from phm_dask.evaluation.matching import Overlaps, match
 from phm_dask.evaluation.precision import average_precision, precision_recall_f1
 from phm_dask.geometry.dataset import Objects
 from phm_dask.geometry.detections import Detections
+from phm_dask.geometry.overlap import iou
 
 SCORES, HITS = np.array([0.9, 0.6, 0.3]), np.array([True, False, True])
 
@@ -44,3 +45,14 @@ def test_equal_error_and_auc():
     assert np.isnan(
         [accuracy_at_equal_error(SCORES, HITS | True), roc_auc(SCORES, HITS & False)]
     ).all()
+
+
+def test_overlaps_found_by_strips_equal_the_full_table():
+    boxes = np.random.default_rng(0).uniform(5, [2000, 200, 90, 90, 360], (1800, 5))
+    found, objects = (
+        Detections.of(boxes[200:], ["a"] * 1600, np.ones(1600)),
+        Objects.of(boxes[:200], "a"),
+    )
+    overlaps, table = Overlaps.between(found, objects), np.zeros((1600, 200))
+    table[overlaps.detection, overlaps.target] = overlaps.iou
+    np.testing.assert_array_equal(table, iou(found.boxes, objects.boxes))

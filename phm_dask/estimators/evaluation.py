@@ -61,7 +61,7 @@ def evaluate(
     elif rotations is not None:
         raise PhmError("rotations need a model: a table has no detections for the turned images")
     else:
-        found = pair_images(_detections(subject), [item.image for item in dataset])
+        found = pair_images(_detections(subject, data), [item.image for item in dataset])
         offered = sorted({str(label) for rows in found.values() for label in rows.labels})
         exam, bands = TableExam(found, rules_for(offered, dataset.labels or offered)), None
 
@@ -81,9 +81,9 @@ def _name(source: Any) -> str:
     return paths.redact(paths.absolute(source)) if is_path else type(source).__name__
 
 
-def _detections(table: Any) -> dict[str, Detections]:
+def _detections(table: Any, data: Dataset | paths.PathLike) -> dict[str, Detections]:
     if isinstance(table, str | os.PathLike):
-        return read_detections(table)
+        return read_detections(table, None if isinstance(data, Dataset) else data)
     from phm_dask.graphs.cluster import compute
 
     missing = {"image", "label", *BOX_COLUMNS, "score"} - set(getattr(table, "columns", ()))

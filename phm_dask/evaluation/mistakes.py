@@ -11,9 +11,11 @@ from phm_dask.evaluation.matching import Matches
 from phm_dask.geometry.boxes import Boxes, sizes, transformed
 from phm_dask.geometry.dataset import Objects
 from phm_dask.geometry.detections import Detections
+from phm_dask.geometry.overlap import iou
 
 MOST_OF_A_KIND = 12
 _MOST_IN_IMAGE = 3
+_UNRELATED = 0.1  # IoU
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,23 +25,24 @@ class Mistake:
     kind: Literal["miss", "false alarm"]
     image: str
     turn: float
-    label: str
-    score: float  # of the detection; 0 when there is none
-    overlap: float
-    truth: Boxes  # the object; for a false alarm, the one that it overlaps, if any
-    found: Boxes  # the detection; for a miss, the candidate that came nearest, if any
+    truth: Objects  # the object; for a false alarm, the one of any class that it overlaps, if any
+    found: Detections  # the detection; for a miss, the candidate that best explains it, if any
     badness: tuple[float, float]  # larger is worse
 
     @property
-    def box(self) -> Boxes:
+    def culprit(self) -> Objects | Detections:
         return self.truth if self.kind == "miss" else self.found
+
+    @property
+    def overlap(self) -> float:
+        return float(iou(self.truth.boxes, self.found.boxes).sum())
 
     def before(self, matrix: np.ndarray) -> Self:
         """Move the boxes back to where they were before ``matrix`` turned the image."""
         back = np.linalg.inv(np.vstack([matrix, [0, 0, 1]]))[:2]
-        return replace(
-            self, truth=transformed(self.truth, back), found=transformed(self.found, back)
-        )
+        truth = replace(self.truth, boxes=transformed(self.truth.boxes, back))
+        found = replace(self.found, boxes=transformed(self.found.boxes, back))
+        return replace(self, truth=truth, found=found)
 
 
 def mistakes_in(
@@ -49,29 +52,25 @@ def mistakes_in(
     mistakes = []
     alarms = np.flatnonzero(~matches.hit & ~matches.ignored & (found.scores >= min_score))
     for row in alarms[np.argsort(-found.scores[alarms], kind="stable")[:_MOST_IN_IMAGE]]:
-        score, overlap = float(found.scores[row]), float(matches.overlap[row])
-        truth, box = (
-            objects.boxes[np.arange(len(objects)) == matches.target[row]],
-            found.boxes[[row]],
-        )
-        label = str(found.labels[row])
-        mistakes.append(
-            Mistake(
-                "false alarm", image, turn, label, score, overlap, truth, box, (score, -overlap)
-            )
-        )
+        truth = objects[_likeliest(found.boxes[[row]], objects.boxes, np.zeros(len(objects)))]
+        badness = (found.scores[row], -matches.overlap[row])
+        mistakes.append(Mistake("false alarm", image, turn, truth, found[row], badness))
 
     reached, size = np.full(len(objects), -np.inf), sizes(objects.boxes)
     reached[matches.target[matches.hit]] = found.scores[matches.hit]
     missed = np.flatnonzero((reached < min_score) & ~objects.difficult)
     for row in missed[np.lexsort((-size[missed], reached[missed]))[:_MOST_IN_IMAGE]]:
-        near = np.flatnonzero(matches.target == row)
-        near = near[np.lexsort((-matches.overlap[near], ~matches.hit[near]))[:1]]
-        score, overlap = float(found.scores[near].sum()), float(matches.overlap[near].sum())
-        label, truth, box = str(objects.labels[row]), objects.boxes[[row]], found.boxes[near]
+        candidate = found[_likeliest(objects.boxes[[row]], found.boxes, found.scores)]
         badness = (-reached[row], size[row])
-        mistakes.append(Mistake("miss", image, turn, label, score, overlap, truth, box, badness))
+        mistakes.append(Mistake("miss", image, turn, objects[row], candidate, badness))
     return mistakes
+
+
+def _likeliest(box: Boxes, others: Boxes, scores: np.ndarray) -> np.ndarray:
+    """Return the row, if any, of the best box on the same object, or else of the nearest."""
+    overlaps = iou(box, others)[0]
+    ranked = np.lexsort((-overlaps, np.where(overlaps > 0.5, -scores, np.inf)))
+    return ranked[overlaps[ranked] > _UNRELATED][:1]
 
 
 def worst(mistakes: Iterable[Mistake]) -> tuple[Mistake, ...]:

@@ -82,5 +82,7 @@ def _svg(axes: Axes, lines: Mapping) -> bytes:
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the tables show such names in full
-        cast(Figure, axes.figure).savefig(file, format="svg", metadata={"Date": None})
+        cast(Figure, axes.figure).savefig(
+            file, format="svg", bbox_inches="tight", metadata={"Date": None}
+        )
     return file.getvalue()

@@ -104,8 +104,8 @@ def _described(mistake: Mistake) -> figures.Figures:
         "kind": mistake.kind,
         "image": paths.redact(mistake.image),
         "turn": float(mistake.turn),
-        "label": mistake.label,
-        "box": mistake.box[0].round(2).tolist(),
-        "score": mistake.score,
+        "label": str(mistake.culprit.labels[0]),
+        "box": mistake.culprit.boxes[0].round(2).tolist(),
+        "score": float(mistake.found.scores[0]) if len(mistake.found) else None,
         "overlap": mistake.overlap,
     }

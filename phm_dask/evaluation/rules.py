@@ -43,7 +43,7 @@ class Rules:
         return np.arange(0, 360 - 1e-6, self.rotations or 360.0)
 
     def turns_of(self, image_number: int) -> np.ndarray:
-        """Return the angles at which one image of the data set is shown."""
-        return np.sort(
-            generator(0, "turns", image_number).permutation(self.turns)[: self.turns_per_image]
-        )
+        """Return one image's angles. They are dealt like shuffled cards, so all are as common."""
+        deck = generator(0, "turns").permutation(self.turns)
+        hand = self.turns_per_image or len(deck)
+        return np.sort(np.roll(deck, -image_number * hand)[:hand])

@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phm_dask.columns import Columns
-from phm_dask.evaluation.matching import Matches, match_overlaps
+from phm_dask.evaluation.matching import Matches, Overlaps, match_overlaps
 from phm_dask.evaluation.mistakes import Mistake, mistakes_in, worst
 from phm_dask.evaluation.rules import Rules
 from phm_dask.geometry.boxes import Boxes, angle_error, envelopes, transformed
 from phm_dask.geometry.dataset import LabelledImage, Objects
 from phm_dask.geometry.detections import Detections
-from phm_dask.geometry.overlap import iou
 
 FALSE_ALARM, HIT, IGNORED = 0, 1, 2
 _UNTURNED = np.eye(2, 3)
@@ -112,7 +111,7 @@ def judge(
 def _at_each_threshold(
     found: Detections, boxes: Boxes, objects: Objects, rules: Rules
 ) -> list[Matches]:
-    overlaps = iou(boxes, objects.boxes) * (found.labels[:, None] == objects.labels)
+    overlaps = Overlaps.between(replace(found, boxes=boxes), objects)
     coco = rules.protocol == "coco"
     return [
         match_overlaps(overlaps, found.scores, objects.difficult, threshold, coco)

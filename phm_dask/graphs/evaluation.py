@@ -99,8 +99,8 @@ def _judge_all(
 
 def _draw(mistake: Mistake, bands: Bands) -> np.ndarray | None:
     try:
-        window = window_around(mistake.box, images.image_shape(mistake.image))
+        window = window_around(mistake.culprit.boxes, images.image_shape(mistake.image))
         grey = images.read_window(mistake.image, window, bands)
     except PhmError:  # a table can be scored without its images
         return None
-    return close_up(grey, window, mistake.truth, mistake.found)
+    return close_up(grey, window, mistake.truth.boxes, mistake.found.boxes)

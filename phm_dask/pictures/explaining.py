@@ -11,7 +11,7 @@ from phm_dask.pictures.drawing import CLASS_COLOURS, Colour, as_rgb, draw_lines,
 from phm_dask.pictures.sheets import contact_sheet, fitted
 
 _PANEL_SIDES = (640, 1400)  # small images are enlarged and large ones shrunk, to stay readable
-_MOST_POINTS, _MOST_PAIRS = 4000, 1500  # more would hide the image
+_MOST_POINTS, _MOST_PAIRS = 4000, 800  # more would hide the image
 _FOR: Colour = (255, 150, 70)
 _AGAINST: Colour = (70, 150, 255)
 

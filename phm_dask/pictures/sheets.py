@@ -23,7 +23,7 @@ def contact_sheet(
     width = max((tile.shape[1] for tile in tiles), default=side)
     cells = [_centred(tile, height, width) for tile in tiles]
     if captions is not None:
-        size = 11 if side < 200 else 15
+        size = 10 if side < 200 else 15
         strips = [text_strip(caption, width, size) for caption in captions]
         cells = [np.vstack(pair) for pair in zip(cells, strips, strict=True)]
     step_x, step_y = width + _GAP, (cells[0].shape[0] if cells else height) + _GAP
