@@ -139,6 +139,11 @@ def test_tables_as_spreadsheets_save_them(tmp_path, case):
     assert summary(tmp_path, "x.csv") == expected
 
 
+def test_a_table_from_a_file_system_that_ignores_case(tmp_path):
+    make(tmp_path, {"x.csv": HEADER + ".\\É.JPG\nb.jpg", "e\u0301.jpg": None, "b.png": None})
+    assert list(summary(tmp_path, "x.csv")) == ["e\u0301.jpg", "b.jpg"]
+
+
 def test_labels_stay_text_and_flat_boxes_are_kept(tmp_path):
     labels = ["NA", "007", "None", "👩‍🔧 ✅"]
     make(tmp_path, {"x.csv": HEADER + "".join(f"a.jpg,{label},1,1,5,0,0\n" for label in labels)})
@@ -246,6 +251,14 @@ def test_the_layouts_of_coco_and_inria(tmp_path):
     assert summary(tmp_path / "inria", "Test") == {"Test/pos/a.png": NUT, "Test/neg/b.png": []}
     for name in ("annotations.lst", "pos.lst"):
         assert summary(tmp_path / "inria", f"Test/{name}") == {"Test/pos/a.png": NUT}
+
+
+def test_test_labels_stay_out_of_training(tmp_path):
+    make(
+        tmp_path, {"a.jpg": None, "b.jpg": None, "labels.json": coco(), "test.json": coco("b.jpg")}
+    )
+    assert summary(tmp_path) == {"a.jpg": NUT}
+    assert summary(tmp_path, split="test") == {"b.jpg": NUT}
 
 
 def test_a_folder_per_class(tmp_path):

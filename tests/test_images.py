@@ -215,6 +215,7 @@ def test_other_arrays_are_refused(array):
         read_grey(array)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [40_000, 2_000_000])
 def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
     path = tmp_path / "a.png"

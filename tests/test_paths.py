@@ -41,6 +41,11 @@ def test_redaction(text, redacted):
     assert paths.redact(text) == redacted == paths.redact(redacted)
 
 
+def test_keys_in_a_bucket_url_are_refused_unquoted():
+    with pytest.raises(PhmError, match=r"^cannot reach s3://bucket/a\.csv: .*environment"):
+        paths.filesystem("s3://KEY:se/cret@bucket/a.csv")
+
+
 def test_joining_urls():
     assert paths.join("s3://bucket/a/b", "../c.jpg") == "s3://bucket/a/c.jpg"
     assert paths.join("s3://bucket/a", "../../../images") == "s3://bucket/images"

@@ -87,7 +87,7 @@ def _spans(length: int) -> list[slice]:
 
 
 def _without_hot_pixels(block: np.ndarray) -> np.ndarray:
-    """Return the median of each 3×3 cell: lone pixels and lines vanish, but small bright objects stay."""
+    """Return each 3×3 cell's median: lone pixels and lines vanish, but small objects stay."""
     medians = []
     for band in map(_as_floats, np.moveaxis(block, 2, 0)):
         np.copyto(band, -np.inf, where=~np.isfinite(band))

@@ -135,6 +135,9 @@ def filesystem(path: str) -> tuple[Any, str]:
     if not is_url(path):
         return fsspec.filesystem("file"), path
     with naming(path, "reach"):
+        if _USER.search(path) and re.search(r"\b(s3a?|gs|gcs)://", path):
+            # The client would take the keys for a bucket's name, and quote them in its error.
+            raise OSError("give this store's keys in its environment variables, not in the URL")
         return fsspec.core.url_to_fs(path)
 
 

@@ -7,6 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from phm_dask.files import paths
@@ -94,12 +95,18 @@ class Finder:
         for name in (*filter(is_image, agreeing), own, *names):
             if found := self._in_homes(name, annotation):
                 return found
-        guesses = [self.image(name, annotation) for name in (*names, own)]
-        known = (guess for guess in guesses if is_image(guess) and os.path.isfile(guess))
-        return next(known, guesses[0])
+        guesses = [paths.resolve(paths.parent(annotation), name) for name in (*names, own)]
+        below = (self._below(name, annotation) for name in (*names, own))
+        elsewhere = (guess for guess in guesses if is_image(guess) and os.path.isfile(guess))
+        return next(filter(None, chain(elsewhere, below)), guesses[0])
 
     def has_own_image(self, annotation: str) -> bool:
         return self._in_homes(paths.stem(annotation), annotation) is not None
+
+    def respelt(self, path: str) -> str:
+        """Return the file that Windows or macOS would open for this path, or else the path."""
+        alike = self.named(paths.parent(path), paths.stem(path))
+        return next((file for file in alike if paths.suffix(file) == paths.suffix(path)), path)
 
     def moved(self, recorded: str, annotation: str) -> str | None:
         """Return the file near an annotation that an absolute path from elsewhere ends in."""

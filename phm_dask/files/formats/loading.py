@@ -24,7 +24,7 @@ from phm_dask.files.formats import (
 from phm_dask.files.formats.documents import DATA_SUFFIXES, PROJECT_SUFFIXES, Document
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import Entry, same_marks
-from phm_dask.files.formats.splits import Split, choose_parts, part_named, part_of_folder
+from phm_dask.files.formats.splits import Split, files_of_split
 from phm_dask.files.images import is_image
 
 # A format is a module with recognises(document) and read(document, finder). The first one wins.
@@ -79,15 +79,14 @@ def _format_of(document: Document) -> ModuleType | None:
 
 def _read_members(members: list[str], finder: Finder) -> list[Entry]:
     """A listed image without an annotation file is background."""
-    owners = {(lists.annotation_of(m, finder) if is_image(m) else m): m for m in members}
-    read = _read_files([file for file in owners if file], finder)
-    by_member = {owners[file]: entries for file, (_, entries) in read.items()}
+    files = {m: lists.annotation_of(m, finder) if is_image(m) else m for m in members}
+    read = _read_files(list(dict.fromkeys(filter(None, files.values()))), finder)
     entries = []
-    for member in dict.fromkeys(members):
+    for member, file in files.items():
+        found = read[file][1] if file in read else []
         if is_image(member):
-            entries.append(by_member.get(member, [Entry(member, [])])[0]._replace(image=member))
-        else:
-            entries += by_member.get(member, [])
+            found = [(found[0] if found else Entry(member, []))._replace(image=member)]
+        entries += found
     return entries
 
 
@@ -126,7 +125,7 @@ def _read_folder(folder: str, split: Split, finder: Finder) -> list[Entry]:
         return entries
     if members := _members_by_index(folder, files, split, finder):
         return _read_members(members, finder)
-    files = _of_split(folder, files, split)
+    files = files_of_split(folder, files, split)
     images = [file for file in files if is_image(file)]
     candidates = (_table_of(file) for file in files if paths.suffix(file) in DATA_SUFFIXES)
     read = _read_files(list(dict.fromkeys(candidates)), finder)
@@ -158,24 +157,6 @@ def _members_by_index(folder: str, files: list[str], split: Split, finder: Finde
                 yolo_project.adopt(project, finder)
                 return images
     return []
-
-
-def _of_split(folder: str, files: list[str], split: Split) -> list[str]:
-    """Leave out the files that belong to other parts."""
-    stems = {paths.stem(file) for file in files if is_image(file)}
-
-    def part(file: str) -> str | None:
-        folders = paths.relative(paths.parent(file), folder).split("/")
-        of_many = (
-            paths.suffix(file) in set(DATA_SUFFIXES) - {".txt", ".lst"}
-            and paths.stem(file) not in stems
-        )
-        by_name = part_named(paths.stem(file)) if of_many else None
-        return next(filter(None, map(part_of_folder, folders)), by_name)
-
-    parts = {file: part(file) for file in files}
-    chosen = choose_parts({part for part in parts.values() if part}, split, folder)
-    return [file for file in files if parts[file] is None or parts[file] in chosen]
 
 
 def _merge(folder: str, read: dict[str, tuple[ModuleType, list[Entry]]]) -> list[Entry]:

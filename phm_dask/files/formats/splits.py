@@ -6,9 +6,11 @@ from collections.abc import Collection
 from typing import Literal
 
 from phm_dask.files import paths
+from phm_dask.files.images import is_image
 
 Split = Literal["train", "test", "all"]
 
+_TABLES = (".csv", ".tsv", ".parquet", ".xml", ".json")  # which can describe a whole part
 _PART = re.compile(r"(?:(train)(?:ing|val)?|(val)(?:id|idation)?|(test)(?:ing)?)\d*")
 
 
@@ -32,6 +34,25 @@ def choose_parts(available: Collection[str], split: Split, data: str) -> set[str
         return set(available)
     say_chosen(chosen, data)
     return {chosen}
+
+
+def files_of_split(folder: str, files: list[str], split: Split) -> list[str]:
+    """Leave out the files that belong to other parts."""
+    stems = {paths.stem(file) for file in files if is_image(file)}
+
+    def part(file: str) -> str | None:
+        folders = paths.relative(paths.parent(file), folder).split("/")
+        of_many = paths.suffix(file) in _TABLES and paths.stem(file) not in stems
+        by_name = part_named(paths.stem(file)) if of_many else None
+        return next(filter(None, map(part_of_folder, folders)), by_name)
+
+    parts = {file: part(file) for file in files}
+    if any(parts.values()) and "train" not in parts.values():
+        # Beside test.csv or test/, the labels without a part's name are those for training.
+        tables = [file for file in files if paths.suffix(file) in _TABLES]
+        parts |= {file: "train" for file in tables or filter(is_image, files) if not parts[file]}
+    chosen = choose_parts({part for part in parts.values() if part}, split, folder)
+    return [file for file in files if parts[file] is None or parts[file] in chosen]
 
 
 def say_chosen(part: str, data: str) -> None:

@@ -35,9 +35,11 @@ def read(document: Document, finder: Finder) -> list[Entry]:
             raise ValueError("the row names no image")
         recorded = with_slashes(recorded)
         path = paths.resolve(document.folder, recorded)
-        if is_absolute(recorded) and not os.path.exists(path):
+        if os.path.exists(path) or paths.is_url(recorded):
+            return path
+        if is_absolute(recorded):
             return finder.moved(recorded, document.path) or recorded
-        return path
+        return path if paths.is_url(path) else finder.respelt(path)
 
     marks: dict[str, list[Mark]] = {}
     rows, read_number = _rows(document)
