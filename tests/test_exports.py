@@ -57,6 +57,7 @@ def detections_of(dataset, roundness=1.0):
 def test_round_trips_keep_every_box_and_heading(tmp_path, dataset, name, format, remote):
     path = f"memory://{tmp_path.name}/{name}" if remote else tmp_path / name
     write_annotations(path, dataset, format)
+    assert not is_detections(path)
     back = sorted(load_dataset(path), key=lambda item: read_grey(item.image)[0, 0])
     for before, after in zip(dataset, back, strict=True):
         assert after.objects.labels.tolist() == before.objects.labels.tolist()

@@ -44,9 +44,10 @@ def load_dataset(path: paths.PathLike, split: Split = "train") -> Dataset:
 
 def is_detections(path: paths.PathLike) -> bool:
     """Tell whether a path is a native table with scores."""
-    document = Document(paths.absolute(path))
-    is_table = document.suffix == ".parquet" or not paths.is_folder(document.path)
-    return is_table and table.holds_detections(document)
+    path = paths.absolute(path)
+    if paths.suffix(path) != ".parquet" and paths.is_folder(path):
+        return False
+    return paths.suffix(path) in DATA_SUFFIXES and table.holds_detections(Document(path))
 
 
 def read_detections(
