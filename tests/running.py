@@ -9,18 +9,22 @@ from pathlib import Path
 import psutil
 import pytest
 
-from phm_dask.cli import main
+from phm_dask.cli import run
 
 ROOT = Path(__file__).parents[1]
 LOOPBACK = "127.0.0.1"
-# The command line, in a process that knows the tiny model.
-PHM = [sys.executable, "-c", "import tests.tiny; from phm_dask.cli import main; main()"]
+# A script, and the command line, in a process that knows the tiny model.
+_RUN = """import runpy, sys, tests.tiny
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")"""
+PYTHON = [sys.executable, "-c", _RUN]
+PHM = [*PYTHON, ROOT / "phm_dask/__main__.py"]
 
 
 def phm(*arguments):
     """Run a command in this process, and return its exit status."""
     with pytest.raises(SystemExit) as stopped:
-        main([str(argument) for argument in arguments])
+        run([str(argument) for argument in arguments])
     return stopped.value.code or 0
 
 

@@ -13,13 +13,25 @@ import fsspec
 import pandas as pd
 import psutil
 import pytest
+import yaml
 from distributed import Client, LocalCluster, Security
 from PIL import Image
 
 from phm_dask import PhmError, cluster, load_model
+from phm_dask.demo.scenes import Scenery, write_scenes
 from phm_dask.files import parts
 from phm_dask.graphs.cluster import active_client, bag_of, compute, persist, shared
-from tests.running import LOOPBACK, PHM, contents, phm, running_cluster, started, wait_until
+from tests.running import (
+    LOOPBACK,
+    PHM,
+    PYTHON,
+    ROOT,
+    contents,
+    phm,
+    running_cluster,
+    started,
+    wait_until,
+)
 from tests.tiny import blob_detector, blob_image, write_blob_images
 
 COUNT = 70
@@ -167,6 +179,33 @@ def test_model_images_and_results_on_s3(job, scheduler, s3, bucket, tmp_path):
         load_model(f"{bucket}/model")
 
 
+@pytest.mark.parametrize(
+    ("options", "commands"),
+    [(["--set", "ranking.effort=0.2"], ["detect"]), (["--weak"], ["detect", "classify"])],
+    ids=["detector", "weak"],
+)
+def test_real_models_are_the_same_on_a_cluster_with_s3(
+    scheduler, s3, bucket, tmp_path, options, commands
+):
+    data = write_scenes(str(tmp_path / "data"), 12, Scenery(kinds=("fish", "key"), objects=1), 0)
+    s3.put(f"{tmp_path}/data/", f"{bucket}/data/", recursive=True)
+    remote_data = tmp_path / "remote.csv"
+    labels = pd.read_csv(data, dtype=str)
+    labels["image"] = f"{bucket}/data/" + labels.image.str.removeprefix(f"{tmp_path}/data/")
+    labels.to_csv(remote_data, index=False)
+    remote = ["--scheduler", scheduler]
+    assert phm("train", data, "-o", tmp_path / "here", *options) == 0
+    assert phm("train", remote_data, "-o", f"{bucket}/there", *options, *remote) == 0
+    s3.get(f"{bucket}/there/", f"{tmp_path}/there/", recursive=True)
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")
+    for command in commands:
+        arguments = [command, tmp_path / "here", data, "--overwrite", "-o"]
+        assert phm(*arguments, tmp_path / "calm.parquet") == 0
+        assert phm(*arguments, tmp_path / "found.parquet", *remote) == 0
+        assert len(pd.read_parquet(tmp_path / "found.parquet")) > 5
+        assert_undisturbed(tmp_path)
+
+
 def test_a_half_copied_table_on_s3_cannot_be_read(s3, bucket, tmp_path, monkeypatch):
     images, out = write_blob_images(tmp_path, 6), f"{bucket}/found.parquet"
     detector = blob_detector(watch=tmp_path)
@@ -244,4 +283,33 @@ def test_tls_comes_from_dask_settings(job, tmp_path):
         assert phm(*job, "--scheduler", secured.scheduler_address) == 1
         with dask.config.set(tls):
             assert phm(*job, "--scheduler", secured.scheduler_address) == 0
+    assert_undisturbed(tmp_path)
+
+
+def test_the_launcher_for_a_running_scheduler(job, scheduler, tmp_path):
+    (tmp_path / "dask.yaml").write_text(f"scheduler-address: {scheduler}")
+    launcher = [*PYTHON, ROOT / "jobs/on_scheduler.py"]
+    with started(*launcher, tmp_path / "dask.yaml", *job) as process:
+        assert process.wait(120) == 0
+    assert str(process.pid) not in (tmp_path / "calls").read_text().split()
+    assert_undisturbed(tmp_path)
+
+
+def test_the_slurm_launcher_with_a_stand_in_for_slurm(job, tmp_path, monkeypatch):
+    pytest.importorskip("dask_jobqueue")
+    scripts = {"sbatch": f'bash -c "$(cat "$1")" >{tmp_path}/log 2>&1 & echo $!', "scancel": ""}
+    for name, script in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/bash\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    settings = yaml.safe_load((ROOT / "conf/cluster/slurm.yaml").read_text())
+    slurm = settings["jobqueue"]["slurm"]
+    slurm.update({"cores": 1, "processes": 1, "memory": "2 GiB"})
+    slurm["scheduler-options"]["host"] = LOOPBACK
+    slurm["worker-extra-args"] += ["--host", LOOPBACK]
+    (tmp_path / "dask.yaml").write_text(yaml.safe_dump(settings))
+    launcher = [*PYTHON, ROOT / "jobs/slurm.py"]
+    with started(*launcher, tmp_path / "dask.yaml", *job, cwd=tmp_path) as process:
+        assert process.wait(120) == 0
+    assert f"Registered to: tls://{LOOPBACK}" in " ".join((tmp_path / "log").read_text().split())
     assert_undisturbed(tmp_path)

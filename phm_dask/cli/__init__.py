@@ -1,5 +1,7 @@
 """The ``phm`` command. Each command imports what it needs when it runs, so help appears at once."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -61,10 +63,18 @@ class _Console(logging.Handler):
 _console = _Console()
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Run a command, and exit. A problem that the user can fix is one line, with no traceback."""
+def main() -> None:
+    """Set the process up for one command, and run it."""
     for pool in ("OMP", "OPENBLAS", "MKL"):  # Dask supplies the threads
         os.environ.setdefault(f"{pool}_NUM_THREADS", "1")
+    # Combing the imported modules for garbage, at the start and the end, slows a short run a lot.
+    gc.set_threshold(2000, 10, 100)
+    atexit.register(gc.freeze)
+    run(sys.argv[1:])
+
+
+def run(arguments: list[str]) -> None:
+    """Run a command, and exit. A problem that the user can fix is one line, with no traceback."""
     log = logging.getLogger("phm_dask")
     log.setLevel(logging.INFO)
     log.addHandler(_console)

@@ -1,12 +1,11 @@
 """The commands that say how good a model is, why it decides as it does, and what it holds."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 import phm_dask
 from phm_dask.cli import options
-from phm_dask.errors import PhmError
 
 if TYPE_CHECKING:
     from phm_dask.settings import Settings
@@ -22,7 +21,9 @@ def evaluate(
     turns_per_image: Annotated[
         int | None, Option(metavar="N", help="Give each image only N of those turns.")
     ] = None,
-    protocol: Annotated[str, Option(metavar="P", help="For AP: eq19, voc11 or coco.")] = "eq19",
+    protocol: Annotated[
+        Literal["eq19", "voc11", "coco"], Option(help="How AP is summed.")
+    ] = "eq19",
     min_score: Annotated[float, Option(metavar="P", help="The threshold for F1.")] = 0.5,
     labels: options.Labels = None,
     config: options.Config = None,
@@ -33,18 +34,14 @@ def evaluate(
 ) -> None:
     """Score a model, or a table of detections, against labels."""
     from phm_dask.evaluation.result import refuse_existing_report
-    from phm_dask.files import paths, store
+    from phm_dask.files import paths
     from phm_dask.files.permissions import require_writable
 
     if folder:
         folder = paths.absolute(folder)
         refuse_existing_report(folder, overwrite)
         require_writable(paths.join(folder, "report"))
-    subject: Any = model
-    if store.is_model(paths.absolute(model)):
-        subject = options.loaded(model, config, assignments)
-    elif config or assignments:
-        raise PhmError(f"{model} is not a model, so settings do not apply to it")
+    subject = options.loaded(model, config, assignments) if config or assignments else model
     with phm_dask.cluster(workers, scheduler):
         result = phm_dask.evaluate(
             subject,
@@ -55,10 +52,11 @@ def evaluate(
             min_score=min_score,
             labels=options.split_labels(labels),
         )
-    print(result)
     if folder:
         result.save(folder, overwrite=overwrite)
-        print(f"Wrote the report to {paths.redact(folder)}")
+    print(result)
+    if folder:
+        print(f"\nWrote the report to {paths.redact(folder)}")
     if result.failures:
         raise Exit(options.SKIPPED)
 

@@ -61,9 +61,9 @@ def train(
         if then_detector:
             estimator = estimator.then_detector(dataset)
     estimator.save(model, overwrite)
-    options.print_facts({**estimator.summary(), "saved as": paths.redact(model)})
     if contact_sheet:
         _write_contact_sheet(contact_sheet, estimator)
+    options.print_facts({**estimator.summary(), "saved as": paths.redact(model)})
 
 
 def _write_contact_sheet(path: str, detector: Any) -> None:

@@ -39,7 +39,7 @@ class Estimator:
     ``bands``, and a dictionary for each group, such as ``search={"min_size": 20}``.
     """
 
-    model_type: ClassVar[type]
+    model_type: ClassVar[type[Any]]
     model_: Any
     trained_settings_: Settings
 

@@ -7,11 +7,12 @@ configured scheduler if there is one, and threads otherwise.
 import dataclasses
 import sys
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import dask
+import dask.threaded
 from dask.base import get_scheduler, unpack_collections
 from dask.delayed import Delayed, delayed
 from tqdm.auto import tqdm
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _FEWEST_TASKS = 32  # so that a small job still spreads over the workers
+# A model in a graph is meant: it is one value, sent once.
+_LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1GB"}
 _BAR = {"leave": False, "delay": 0.5, "disable": None}  # only long work, only on a terminal
 
 
@@ -61,8 +64,7 @@ def compute(*collections: Any, title: str = "") -> tuple[Any, ...]:
     if client is None:
         with _locally(title):
             return dask.compute(*collections)
-    graphs, repack = unpack_collections(*collections)
-    return repack(client.gather(_on_cluster(client, client.compute, graphs, title)))
+    return _on_cluster(client, collections, title, gather=True)
 
 
 def persist(*collections: Any, title: str = "") -> tuple[Any, ...]:
@@ -71,8 +73,7 @@ def persist(*collections: Any, title: str = "") -> tuple[Any, ...]:
     if client is None:
         with _locally(title):
             return dask.persist(*collections)
-    graphs, repack = unpack_collections(*collections)
-    return repack(_on_cluster(client, client.persist, graphs, title))
+    return _on_cluster(client, collections, title, gather=False)
 
 
 def shared(value: Any) -> Delayed:
@@ -94,19 +95,21 @@ def progress_bar(title: str, **options: Any) -> tqdm:
 
 @contextmanager
 def _locally(title: str) -> Iterator[None]:
-    scheduler = dask.config.get("scheduler", None) or "threads"  # bags would start processes
+    # Left to themselves, bags would start processes. The name "threads" would import distributed.
+    scheduler = dask.config.get("scheduler", None) or dask.threaded.get
     with dask.config.set(scheduler=scheduler), one_thread(), TqdmCallback(desc=title, **_BAR):
         yield
 
 
-def _on_cluster(client: "Client", start: Callable[[list], list], graphs: list, title: str) -> list:
-    from phm_dask.graphs.remote import follow, prepare_workers
+def _on_cluster(client: "Client", collections: tuple, title: str, gather: bool) -> tuple[Any, ...]:
+    from phm_dask.graphs.remote import explaining_losses, follow, prepare_workers
 
-    prepare_workers(client)
-    started = start(graphs) if graphs else []
-    with progress_bar(title) as bar:
+    graphs, repack = unpack_collections(*collections)
+    with explaining_losses(), dask.config.set(_LARGE_GRAPHS), progress_bar(title) as bar:
+        prepare_workers(client)
+        started = (client.compute if gather else client.persist)(graphs) if graphs else []
         follow(started, bar)
-    return started
+        return repack(client.gather(started) if gather else started)
 
 
 def _without_caches(value: Any) -> Any:

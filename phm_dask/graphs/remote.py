@@ -9,7 +9,6 @@ from importlib.util import find_spec
 from typing import Any
 
 import cv2
-import dask
 from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, futures_of
 from distributed.comm import CommClosedError
 from distributed.diagnostics.progressbar import TextProgressBar
@@ -57,10 +56,6 @@ def prepare_workers(client: Client) -> None:
 def connected(workers: int | None, scheduler: str | None) -> Iterator[Client]:
     """Start worker processes on this machine, or connect to a running scheduler."""
     with ExitStack() as stack:
-        # A model in the graph is meant: it is one value, sent once.
-        stack.enter_context(
-            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
-        )
         address = scheduler or stack.enter_context(_local_cluster(workers))
         try:
             client = stack.enter_context(Client(address))
@@ -70,15 +65,21 @@ def connected(workers: int | None, scheduler: str | None) -> Iterator[Client]:
         _check_releases(client)
         if not client.nthreads():
             logging.getLogger("phm_dask").info("Waiting for workers to join the cluster")
-        try:
-            yield client
-        except KilledWorker as error:
-            raise PhmError(
-                f"workers died {error.allowed_failures + 1} times on one task, most likely for "
-                "lack of memory: give each more, or set a smaller tiles.size"
-            ) from None
-        except (CancelledError, CommClosedError):
-            raise PhmError("the connection to the cluster was lost; run the job again") from None
+        yield client
+
+
+@contextmanager
+def explaining_losses() -> Iterator[None]:
+    """Say in one line why a computation was lost."""
+    try:
+        yield
+    except KilledWorker as error:
+        raise PhmError(
+            f"workers died {error.allowed_failures + 1} times on one task, most likely for lack "
+            "of memory: give each more, or set a smaller tiles.size"
+        ) from None
+    except (CancelledError, CommClosedError):
+        raise PhmError("the connection to the cluster was lost; run the job again") from None
 
 
 def _check_releases(client: Client) -> None:
