@@ -1,1 +1,5 @@
-"""Invariant high-order features: kernels and per-image functions, with no Dask and no files."""
+"""Categorisation and localisation from image labels alone, with high-order features.
+
+Sections and equations are those of "Weakly Supervised Object Recognition and Localization with
+Invariant High Order Features" (Zhang and Chen, BMVC 2010).
+"""

@@ -6,11 +6,20 @@ from pydantic import Field
 
 from phm_dask.settings.section import Section
 
-Invariance = Literal["translation", "scale", "rotation"]  # each includes those before it
-
 
 class WeakSettings(Section):
     """The high-order kernel, its SVM, and the windows that it gives."""
 
+    patches: Literal["dense", "keypoints"] = "dense"  # key points come from features.extractor
+    words: int = Field(1000, ge=2, le=8192)
+    burst: float = Field(0.5, ge=0, le=1)  # each of a word's n patches weighs n to minus this
     order: int = Field(3, ge=1, le=10)  # patches in a feature; 1 is a bag of words
-    invariance: Invariance = "scale"
+    combined: bool = True  # add the lower orders
+    mu: float = Field(1.0, ge=1e-9, le=1)  # in the combined kernel, order n weighs mu^(1 - n)
+    normalisation: Literal["root", "cosine", "l1"] = "root"
+    invariance: Literal["translation", "scale", "rotation"] = "scale"  # with those before it
+    cell: float = Field(32.0, ge=1)  # pixels of translation in a Hough bin
+    scale_step: float = Field(0.5, ge=0.1, le=4)  # octaves in a Hough bin
+    cost: float | None = Field(None, gt=0)  # the SVM's C
+    windows: Literal["votes", "integral", "branch_and_bound"] = "votes"
+    window_power: float = Field(0.4, ge=0, le=1)  # a subwindow's score is sum / patches^power

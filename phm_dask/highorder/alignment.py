@@ -1,0 +1,121 @@
+"""A window on the object in each image of a class, from patch scores alone.
+
+One image's scores are patchy, and favour the most distinctive part. So each image takes the window
+that the others carry onto it, which aligns them all. Their scores then add up in one frame, where
+the whole object shows, and clutter averages away.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from phm_dask.geometry.boxes import Boxes, as_boxes, centres, headings, local_coordinates
+from phm_dask.highorder.consensus import agreed_windows, carried, strongest
+from phm_dask.highorder.kernel import Kernel, Matches
+from phm_dask.highorder.patches import WEIGHT, Patches, PatchSets
+from phm_dask.highorder.subwindows import binned, by_integral_images, window_box
+from phm_dask.highorder.views import View
+
+_ROUNDS = 3
+_MATCHES = 1000  # kept for each image
+_CELLS = 48  # across the grids in which windows are searched
+_FRAME = 2.5  # windows across the common frame
+_FAINT = 0.2  # share of the object's mean evidence at which its outline lies
+_TILTS = (0, -8, 8, -16, 16, -24, 24, -32, 32, -40, 40)  # degrees
+
+
+def learn_windows(views: Sequence[View], scores: Sequence[np.ndarray], kernel: Kernel) -> Boxes:
+    """Return one window for each view, given the scores of its patches."""
+    windows = as_boxes([_densest(view, own) for view, own in zip(views, scores, strict=True)])
+    telling = PatchSets.of([_telling(v.patches, s) for v, s in zip(views, scores, strict=True)])
+    matches = [_best_matches(index, telling, kernel) for index in range(len(views))]
+    turning = kernel.settings.invariance == "rotation"
+    if turning:
+        windows = _spread_from_one(windows, matches, kernel)
+    for _ in range(_ROUNDS):
+        windows = as_boxes([_voted(m, windows, own, kernel) for m, own in zip(matches, windows)])
+        windows = _fitted_to_object(windows, views, scores, _TILTS if turning else _TILTS[:1])
+    return windows
+
+
+def _densest(view: View, scores: np.ndarray) -> np.ndarray:
+    """Dividing by the root of the area picks one object, rather than a window around several."""
+    height, width = view.grey.shape
+    cell = max(height, width) / _CELLS
+    shape = (int(np.ceil(height / cell)), int(np.ceil(width / cell)))
+    sums, _ = binned(view.patches.places / cell, _tamed(scores), shape)
+    allowed = np.ones((shape[0] + 1, shape[1] + 1), bool)
+    allowed[: min(4, shape[0])] = allowed[:, : min(4, shape[1])] = False
+    found = by_integral_images(sums, np.ones(shape, np.int64), allowed, 0.5)
+    return window_box(found if found[0] else (0.0, 0, 0, *shape), cell)
+
+
+def _tamed(scores: np.ndarray) -> np.ndarray:
+    """Let no patch and no image outweigh the others."""
+    roots = np.sign(scores) * np.sqrt(np.abs(scores))
+    return roots / (np.abs(roots).sum() or 1)
+
+
+def _telling(patches: Patches, scores: np.ndarray) -> Patches:
+    """Keep the patches that speak for the class, weighed by how much."""
+    kept = patches[scores > 0]
+    kept.rows[:, WEIGHT] *= np.sqrt(_tamed(scores[scores > 0]) * len(kept))
+    return kept
+
+
+def _best_matches(index: int, images: PatchSets, kernel: Kernel) -> Matches:
+    matches = kernel.matches(images[index], images)
+    matches = matches[matches.others != index]
+    return matches[strongest(matches.features, _MATCHES)]
+
+
+def _voted(matches: Matches, windows: Boxes, otherwise: np.ndarray, kernel: Kernel) -> np.ndarray:
+    weights = matches.features ** (2 / kernel.settings.order)
+    found, _ = agreed_windows(carried(matches, windows), weights, 8)
+    return found[0] if len(found) else otherwise
+
+
+def _spread_from_one(windows: Boxes, matches: Sequence[Matches], kernel: Kernel) -> Boxes:
+    """Upright windows disagree on turned objects. So start from one, and add the best matched."""
+    links = np.zeros((len(windows), len(windows)))
+    for own, row in zip(matches, links, strict=True):
+        np.maximum.at(row, own.others, own.features ** (1 / kernel.settings.order))
+    windows, placed = windows.copy(), np.arange(len(windows)) == links.sum(axis=0).argmax()
+    while not placed.all():
+        image = int(np.argmax(np.where(placed, -1, links @ placed)))
+        usable = matches[image][placed[matches[image].others]]
+        windows[image], placed[image] = _voted(usable, windows, windows[image], kernel), True
+    return windows
+
+
+def _fitted_to_object(
+    windows: Boxes, views: Sequence[View], scores: Sequence[np.ndarray], tilts: Sequence[float]
+) -> Boxes:
+    """Move all windows alike, onto the rectangle in which their pooled evidence is not faint."""
+    units = np.sqrt(windows[:, 2] * windows[:, 3])
+    places = np.concatenate(
+        [
+            local_coordinates(window[None], view.patches.places)[0] / unit
+            for window, view, unit in zip(windows, views, units, strict=True)
+        ]
+    )
+    evidence = np.concatenate([_tamed(own) for own in scores])
+    sides = np.median(windows[:, 2:4] / units[:, None], axis=0)
+    inside = (np.abs(places.real) < sides[0] / 2) & (np.abs(places.imag) < sides[1] / 2)
+    cell, shape = _FRAME * sides.max() / _CELLS, (_CELLS, _CELLS)
+    faint = _FAINT * evidence[inside].sum() * cell**2 / sides.prod()
+    allowed, middle = np.ones((_CELLS + 1, _CELLS + 1), bool), _CELLS * (0.5 + 0.5j)
+    trials = []
+    for tilt in tilts:
+        sums, counts = binned(
+            places / np.exp(1j * np.radians(tilt)) / cell + middle, evidence, shape
+        )
+        trials.append((by_integral_images(sums - faint, counts, allowed, 0.0), tilt))
+    found, tilt = max(trials, key=lambda trial: trial[0][0])
+    if faint <= 0 or not found[0]:
+        return windows
+    box = window_box(found, cell)
+    shift = (complex(*box[:2]) - middle * cell) * np.exp(1j * np.radians(tilt))
+    moved = centres(windows) + shift * units * headings(windows)
+    columns = [moved.real, moved.imag, units[:, None] * box[2:4], windows[:, 4] + tilt]
+    return as_boxes(np.column_stack(columns))

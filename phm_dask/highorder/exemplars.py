@@ -1,0 +1,51 @@
+"""The learned windows of training images, which propose windows in a new image by matching it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from phm_dask.geometry.boxes import Boxes, local_coordinates, sizes
+from phm_dask.highorder.consensus import agreed_windows, carried, strongest
+from phm_dask.highorder.kernel import Kernel
+from phm_dask.highorder.patches import Patches, PatchSets
+from phm_dask.highorder.views import View
+
+_VOTES, _PROPOSALS = 600, 16  # for each object that an image has room for
+_LEAST_AREA = 100**2
+_THINNING = 1.15  # an object r < 1 times the size has about r to this power of the matches
+
+
+@dataclass(frozen=True, eq=False)
+class Exemplars:
+    patches: PatchSets  # those inside each window
+    windows: Boxes
+
+    @classmethod
+    def of(cls, images: Sequence[Patches], windows: Boxes) -> Self:
+        kept = []
+        for patches, window in zip(images, windows, strict=True):
+            local = 2 * local_coordinates(window[None], patches.places)[0]
+            kept.append(patches[(abs(local.real) < window[2]) & (abs(local.imag) < window[3])])
+        return cls(PatchSets.of(kept), windows)
+
+    def room(self, view: View) -> float:
+        """Say for how many objects a view is large enough, at least 1. Work grows with this."""
+        area = max(float(np.median(self.windows[:, 2] * self.windows[:, 3])), _LEAST_AREA)
+        return max(view.grey.size / (4 * area), 1)
+
+    def propose(
+        self, view: View, kernel: Kernel, size_range: tuple[float, float], without: int = -1
+    ) -> tuple[Boxes, np.ndarray]:
+        """Return windows and the mass of their votes, best first. One exemplar can be left out."""
+        matches, room = kernel.matches(view.patches, self.patches), self.room(view)
+        ratios = np.abs(matches.poses)
+        size = ratios * sizes(self.windows)[matches.others]
+        slack = 2 ** (kernel.settings.scale_step / 2)
+        usable = (size_range[0] / slack < size) & (size < size_range[1] * slack)
+        votes = matches.features ** (1 / kernel.settings.order) / np.minimum(ratios, 1) ** _THINNING
+        weights = np.where(usable & (matches.others != without), votes**2, 0)
+        best = strongest(weights, min(int(_VOTES * room), np.count_nonzero(weights)))
+        windows = carried(matches[best], self.windows)
+        return agreed_windows(windows, weights[best], int(_PROPOSALS * room))

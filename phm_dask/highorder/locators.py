@@ -1,0 +1,83 @@
+"""Two ways to find a class's windows in a view. Each gives two scores a window, to calibrate."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.features.pyramid import Pyramid
+from phm_dask.geometry.boxes import Boxes, as_boxes
+from phm_dask.highorder import subwindows
+from phm_dask.highorder.consensus import strongest
+from phm_dask.highorder.exemplars import Exemplars
+from phm_dask.highorder.kernel import Kernel
+from phm_dask.highorder.template import Template
+from phm_dask.highorder.views import View
+from phm_dask.settings.weak import WeakSettings
+
+SizeRange = tuple[float, float]  # of the longer side, in a view's pixels
+_CLIMBED = 4  # for each object that an image has room for
+_MASS_WEIGHT = 0.2  # of log mass against the template's score, in choosing which to climb
+_CELLS_ACROSS = 6  # the shorter side of the smallest usual window
+_MOST_CELLS = 128**2
+_SEARCHES = {"branch_and_bound": subwindows.by_branch_and_bound}
+
+
+@dataclass(frozen=True, eq=False)
+class VotingLocator:
+    """Exemplars propose, and a template checks. The scores are log mass and the template's."""
+
+    exemplars: Exemplars
+    template: Template
+
+    def locate(
+        self, view: View, pyramid: Pyramid, kernel: Kernel, size_range: SizeRange, without: int = -1
+    ) -> tuple[Boxes, np.ndarray]:
+        windows, mass = self.exemplars.propose(view, kernel, size_range, without)
+        votes, fit = np.log(mass), self.template.score(pyramid, windows)
+        best = strongest(fit + _MASS_WEIGHT * votes, int(_CLIMBED * self.exemplars.room(view)))
+        turning = kernel.settings.invariance == "rotation"
+        windows, fit = self.template.climb(pyramid, windows[best], fit[best], turning)
+        return windows, np.column_stack([votes[best], fit])
+
+
+@dataclass(frozen=True, eq=False)
+class SubwindowLocator:
+    """The paper's search over patch scores. The scores are the window's and the whole image's."""
+
+    width: float  # of the usual window
+    height: float
+
+    def locate(
+        self,
+        view: View,
+        patch_scores: np.ndarray,
+        decision: float,
+        settings: WeakSettings,
+        size_range: SizeRange,
+    ) -> tuple[Boxes, np.ndarray]:
+        """Take the best window, remove its patches, and search again."""
+        cell = min(self.width, self.height) / _CELLS_ACROSS
+        cell = max(cell, math.sqrt(view.grey.size / _MOST_CELLS))
+        rows, columns = (math.ceil(side / cell) for side in view.grey.shape)
+        sums, counts = subwindows.binned(view.patches.places / cell, patch_scores, (rows, columns))
+        allowed = self._shapes(rows, columns, size_range[0] / cell, size_range[1] / cell)
+        search = _SEARCHES.get(settings.windows, subwindows.by_integral_images)
+        windows, scores = [], []
+        for _ in range(2 + int(view.grey.size / (2 * self.width * self.height))):
+            found = search(sums, counts, allowed, settings.window_power)
+            score, top, left, bottom, right = found
+            if score <= 1e-9 * np.abs(patch_scores).sum():  # only rounding is left
+                break
+            windows.append(subwindows.window_box(found, cell))
+            scores.append([score, decision])
+            sums[top:bottom, left:right] = 0
+        return as_boxes(windows), np.reshape(scores, (-1, 2))
+
+    def _shapes(self, rows: int, columns: int, least: float, most: float) -> np.ndarray:
+        """Allow the learned aspect ratio to the nearest cell, or as far as the image reaches."""
+        longer = np.arange(max(round(least), 1), round(min(most, rows + columns)) + 1)
+        sides = longer[:, None] * np.array([self.height, self.width]) / max(self.height, self.width)
+        allowed = np.zeros((rows + 1, columns + 1), bool)
+        allowed[tuple(np.clip(np.rint(sides), 1, (rows, columns)).astype(int).T)] = True
+        return allowed

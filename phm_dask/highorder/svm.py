@@ -1,0 +1,76 @@
+"""One SVM a class on a precomputed kernel, with its cost chosen by cross-validation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.evaluation.categorisation import accuracy_at_equal_error, roc_auc
+from phm_dask.highorder.calibration import Calibration
+
+FOLDS = 5
+_COSTS = (3.0, 1.0, 30.0)  # for a kernel whose diagonal is 1; the first wins a tie
+_ENOUGH_BACKGROUND = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Svm:
+    """The score is Σ_t coefficients[t] · K(image, t). Its bias is left to the calibration."""
+
+    coefficients: np.ndarray  # one for each training image
+    cost: float
+    calibration: Calibration
+    held_out: np.ndarray  # each training image's score, from the fold that lacked it
+    accuracy: float  # of those scores, at equal error
+
+
+def fit_svm(
+    gram: np.ndarray,
+    positive: np.ndarray,
+    background: np.ndarray,
+    cost: float | None,
+    rng: np.random.Generator,
+) -> Svm:
+    """Separate the ``positive`` images from the rest, of which ``background`` have no label."""
+    folds = deal_folds(positive, rng)
+    costs = [cost] if cost else [c / (float(gram.diagonal().mean()) or 1.0) for c in _COSTS]
+    trials = np.zeros((len(costs), len(gram)))
+    for scores, trial in zip(trials, costs, strict=True):
+        for fold in np.unique(folds):
+            coefficients = _coefficients(gram, positive, background, folds != fold, trial)
+            scores[folds == fold] = gram[folds == fold] @ coefficients
+    best = int(np.argmax([roc_auc(scores, positive) for scores in trials]))
+    return Svm(
+        _coefficients(gram, positive, background, np.ones_like(positive), costs[best]),
+        costs[best],
+        Calibration.fit(trials[best, :, None], positive),
+        trials[best],
+        accuracy_at_equal_error(trials[best], positive),
+    )
+
+
+def deal_folds(positive: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Spread both kinds of image evenly over the folds."""
+    shuffled = rng.permutation(len(positive))
+    folds = np.empty(len(positive), np.int64)
+    folds[shuffled[np.argsort(positive[shuffled], kind="stable")]] = np.arange(len(folds)) % FOLDS
+    return folds
+
+
+def _coefficients(
+    gram: np.ndarray, positive: np.ndarray, background: np.ndarray, used: np.ndarray, cost: float
+) -> np.ndarray:
+    """Average an SVM against all other images with one against the background alone.
+
+    Other classes often share a class's surroundings, and then take up the whole margin.
+    """
+    from sklearn.svm import SVC
+
+    problems = [used]
+    if background.sum() >= _ENOUGH_BACKGROUND and not (positive | background).all():
+        problems.append(used & (positive | background))
+    coefficients = np.zeros(len(gram))
+    for chosen in map(np.flatnonzero, problems):
+        svm = SVC(kernel="precomputed", C=cost, class_weight="balanced")
+        svm.fit(gram[np.ix_(chosen, chosen)], positive[chosen])
+        coefficients[chosen[svm.support_]] += svm.dual_coef_[0] / len(problems)
+    return coefficients
