@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -97,6 +98,20 @@ def test_scores_come_back_from_other_formats(tmp_path, dataset):
             assert back[image].scores == pytest.approx(detections.scores, abs=1e-5)
     with pytest.raises(PhmError, match="needs the COCO file"):
         read_detections(listed)
+
+
+def test_labels_convert_without_their_images(tmp_path, dataset):
+    write_annotations(tmp_path / "x.json", dataset, "coco")
+    shutil.rmtree(tmp_path / "in")
+    for format in EXPORT_FORMATS:
+        write_annotations(tmp_path / format, load_dataset(tmp_path / "x.json"), format)
+    for format in ("coco", "cvat", "dota"):
+        assert sum(len(item.objects) for item in load_dataset(tmp_path / format)) == 24
+    assert json.loads((tmp_path / "coco").read_text())["images"][1]["width"] == 401
+    first = np.loadtxt(tmp_path / "yolo-obb/labels/train/day1_a.txt")[:, 1:].reshape(-1, 4, 2)
+    assert first * (400, 300) == pytest.approx(corners(dataset.images[0].objects.boxes), abs=1e-3)
+    with pytest.raises(PhmError, match="4 images are missing"):
+        write_annotations(tmp_path / "sizes-unknown", dataset, "yolo-obb")
 
 
 def test_no_cell_is_a_formula(tmp_path, dataset):

@@ -12,11 +12,11 @@ from phm_dask.files.formats import coco, loading, table
 from phm_dask.files.formats.documents import DATA_SUFFIXES, PROJECT_SUFFIXES, Document
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.frames import in_upright_frames
-from phm_dask.files.formats.marks import Entry, Mark, as_objects
+from phm_dask.files.formats.marks import DescribedImage, Entry, Mark, as_objects
 from phm_dask.files.formats.splits import Split
 from phm_dask.files.images import is_image
 from phm_dask.files.missing import require_images
-from phm_dask.geometry.dataset import Dataset, LabelledImage
+from phm_dask.geometry.dataset import Dataset
 from phm_dask.geometry.detections import Detections
 
 Sources = paths.PathLike | Dataset | Iterable[paths.PathLike | Dataset]
@@ -33,8 +33,9 @@ def load_dataset(path: paths.PathLike, split: Split = "train") -> Dataset:
     """
     if split not in ("train", "test", "all"):
         raise PhmError(f"split is {split!r}, but must be 'train', 'test' or 'all'")
-    marks = _marks_by_image(loading.read_entries(paths.absolute(path), split))
-    dataset = Dataset(tuple(LabelledImage(image, as_objects(m)) for image, m in marks.items()))
+    entries = loading.read_entries(paths.absolute(path), split)
+    shapes, marks = {entry.image: entry.shape for entry in entries}, _marks_by_image(entries)
+    dataset = Dataset(tuple(DescribedImage(i, as_objects(m), shapes[i]) for i, m in marks.items()))
     spellings: dict[str, str] = {}
     for label in dataset.labels:
         if (first := spellings.setdefault(label.casefold(), label)) != label:

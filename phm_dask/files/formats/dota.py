@@ -48,7 +48,9 @@ def write(path: str, export: Export) -> None:
     words = dict(zip(export.labels, spaceless, strict=True))
     with output.new_folder(path) as folder:
         Path(folder, "labelTxt").mkdir()
-        for page, stem in export.copy_images(Path(folder, "images")):
+        for page, stem in zip(
+            export.pages, export.copy_images(Path(folder, "images")), strict=True
+        ):
             objects = page.objects
             rows = zip(corners(objects.boxes), objects.labels, objects.difficult, strict=True)
             text = "".join(

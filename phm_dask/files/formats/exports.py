@@ -5,14 +5,16 @@ import posixpath
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from phm_dask.files import paths
+from phm_dask.files.formats.marks import DescribedImage
 from phm_dask.files.images import image_shape, is_image, read_rgb, write_picture
-from phm_dask.files.missing import missing_images, require_images
+from phm_dask.files.missing import missing_images
 from phm_dask.geometry.boxes import Boxes, envelopes
 from phm_dask.geometry.dataset import Dataset, Objects
 from phm_dask.geometry.detections import Detections
@@ -28,12 +30,14 @@ class Page:
     objects: Objects
     upright_boxes: Boxes
     scores: np.ndarray | None
+    stated_shape: tuple[int, int] | None = None
 
 
 def pages_of(annotations: Annotations) -> Iterator[Page]:
     if isinstance(annotations, Dataset):
         for item in annotations:
-            yield Page(item.image, item.objects, envelopes(item.objects.boxes), None)
+            shape = item.shape if isinstance(item, DescribedImage) else None
+            yield Page(item.image, item.objects, envelopes(item.objects.boxes), None, shape)
         return
     for image, found in annotations.items() if isinstance(annotations, Mapping) else annotations:
         objects = Objects.of(found.boxes, found.labels)
@@ -73,29 +77,40 @@ class Export:
         root = posixpath.commonprefix(plain).rpartition("/")[0]
         return [path.removeprefix(root).lstrip("/") for path in plain]
 
-    def described(self) -> Iterator[tuple[Page, str, tuple[int, int]]]:
-        """Yield each page with its image's name, height and width."""
-        absent = set(missing_images(page.image for page in self.pages))
-        if absent:
-            message = "%d images are missing, such as %s, so their sizes are written as 0"
-            logging.getLogger("phm_dask").warning(message, len(absent), paths.redact(min(absent)))
-        shapes = paths.map_files(
-            lambda image: (0, 0) if image in absent else image_shape(image),
-            [page.image for page in self.pages],
-        )
-        return zip(self.pages, self.names, shapes, strict=True)
+    @cached_property
+    def absent(self) -> set[str]:
+        """The missing images, whose labels are written all the same."""
+        missing = missing_images(page.image for page in self.pages)
+        if missing:
+            message = "Images that are missing: %d, such as %s. Their labels are written even so"
+            logging.getLogger("phm_dask").warning(message, len(missing), paths.redact(missing[0]))
+        return set(missing)
 
-    def copy_images(self, folder: Path) -> Iterator[tuple[Page, str]]:
-        """Copy the images into one folder, and yield each page with its copy's stem."""
-        require_images(page.image for page in self.pages)
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        """Each image's height and width. A missing one has those that were stated, or zeros."""
+        present = [page.image for page in self.pages if page.image not in self.absent]
+        read = dict(zip(present, paths.map_files(image_shape, present), strict=True))
+        return [read.get(page.image) or page.stated_shape or (0, 0) for page in self.pages]
+
+    def described(self) -> Iterator[tuple[Page, str, tuple[int, int]]]:
+        return zip(self.pages, self.names, self.shapes, strict=True)
+
+    def copy_images(self, folder: Path) -> list[str]:
+        """Copy the images into one folder, and return the stem of each page's copy."""
         folder.mkdir(parents=True)
         stems = (posixpath.splitext(name.partition("?")[0])[0] for name in self.names)
         flat = distinct(stem.replace("/", "_").replace(":", "_") for stem in stems)
         for page, stem in zip(self.pages, flat, strict=True):
-            if is_image(page.image):
-                copy = folder / (stem + posixpath.splitext(paths.name(page.image))[1])
-                with paths.open_binary(page.image) as source, copy.open("wb") as target:
-                    shutil.copyfileobj(source, target)
-            else:
-                write_picture(folder / f"{stem}.png", read_rgb(page.image))
-            yield page, stem
+            if page.image not in self.absent:
+                _copy(page.image, folder, stem)
+        return flat
+
+
+def _copy(image: str, folder: Path, stem: str) -> None:
+    if not is_image(image):  # it has no extension, or lies inside a LabelMe file
+        write_picture(folder / f"{stem}.png", read_rgb(image))
+        return
+    copy = folder / (stem + posixpath.splitext(paths.name(image))[1])
+    with paths.open_binary(image) as source, copy.open("wb") as target, paths.naming(image, "copy"):
+        shutil.copyfileobj(source, target)

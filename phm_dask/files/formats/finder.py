@@ -62,12 +62,15 @@ class Finder:
 
     def named(self, folder: str, stem: str, recursive: bool = False) -> list[str]:
         """Return a folder's files with this stem, whatever their case and extension."""
+        return self._listing(folder, recursive).get(_key(stem), [])
+
+    def _listing(self, folder: str, recursive: bool) -> dict[str, list[str]]:
         if (folder, recursive) not in self._listings:
             listing = defaultdict(list)
             for file in paths.files_if_any(folder, recursive):
                 listing[_key(paths.stem(file))].append(file)
             self._listings[folder, recursive] = listing
-        return self._listings[folder, recursive].get(_key(stem), [])
+        return self._listings[folder, recursive]
 
     def exists(self, path: str) -> bool:
         listed = path in self.named(paths.parent(path), paths.stem(path))
@@ -95,10 +98,23 @@ class Finder:
         for name in (*filter(is_image, agreeing), own, *names):
             if found := self._in_homes(name, annotation):
                 return found
-        guesses = [paths.resolve(paths.parent(annotation), name) for name in (*names, own)]
+        folder = paths.parent(annotation)
+        guesses = [paths.resolve(folder, name) for name in filter(is_image, names)]
         below = (self._below(name, annotation) for name in (*names, own))
-        elsewhere = (guess for guess in guesses if is_image(guess) and os.path.isfile(guess))
-        return next(filter(None, chain(elsewhere, below)), guesses[0])
+        existing = (guess for guess in guesses if os.path.isfile(guess))
+        found = next(filter(None, chain(existing, below)), None)
+        return found or self._like_its_neighbours(
+            folder, paths.name(guesses[0]) if guesses else own
+        )
+
+    def _like_its_neighbours(self, folder: str, name: str) -> str:
+        """Name a missing image by the place and the extension of those that are there."""
+        listed = (self._listing(home, False).values() for home in _homes(folder, ""))
+        images = filter(is_image, chain.from_iterable(chain.from_iterable(listed)))
+        model = next(images, paths.join(folder, "any.jpg"))
+        return paths.join(
+            paths.parent(model), name if is_image(name) else name + paths.suffix(model)
+        )
 
     def has_own_image(self, annotation: str) -> bool:
         return self._in_homes(paths.stem(annotation), annotation) is not None

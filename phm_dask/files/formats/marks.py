@@ -3,12 +3,13 @@
 import math
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from phm_dask.geometry.dataset import Objects
+from phm_dask.geometry.dataset import LabelledImage, Objects
 
 Box = tuple[float, float, float, float, float]
 
@@ -34,6 +35,13 @@ class Entry(NamedTuple):
     shape: tuple[int, int] | None = None  # the height and width that the labelling tool saw
     others: int = 0  # how many shapes without an area were passed over
     needs_image: bool = False  # the boxes cannot be read, because the image is missing
+
+
+@dataclass(frozen=True, eq=False)
+class DescribedImage(LabelledImage):
+    """Remembers the size that its file stated, so that labels convert without their images."""
+
+    shape: tuple[int, int] | None
 
 
 def as_objects(marks: Sequence[Mark]) -> Objects:

@@ -13,6 +13,7 @@ from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import Box, Entry, Mark, from_centre, from_outline
 from phm_dask.files.formats.yolo_project import nearest_project
 from phm_dask.files.images import image_shape
+from phm_dask.files.missing import require_images
 from phm_dask.geometry.boxes import corners
 
 _OBJECT = re.compile(r"\d+(\.0*)?(\s+[-+]?\d*[.,]?\d+\S*){3}")
@@ -57,10 +58,13 @@ def _box(values: list[float], width: int, height: int) -> Box:
 def write(path: str, export: Export) -> None:
     """Write YOLO-OBB: images/train, labels/train and data.yaml."""
     numbers = {label: count for count, label in enumerate(export.labels)}
+    shapes = export.shapes
+    require_images(p.image for p, shape in zip(export.pages, shapes, strict=True) if not all(shape))
     with output.new_folder(path) as folder:
         Path(folder, "labels/train").mkdir(parents=True)
-        for page, stem in export.copy_images(Path(folder, "images/train")):
-            outlines = corners(page.objects.boxes) / image_shape(page.image)[::-1]
+        stems = export.copy_images(Path(folder, "images/train"))
+        for page, stem, shape in zip(export.pages, stems, shapes, strict=True):
+            outlines = corners(page.objects.boxes) / shape[::-1]
             text = "".join(
                 f"{numbers[label]} {' '.join(f'{v:.8f}' for v in points.ravel())}\n"
                 for label, points in zip(page.objects.labels, outlines, strict=True)
