@@ -12,6 +12,7 @@ from phm_dask.errors import PhmError
 from phm_dask.estimators.base import Estimator
 from phm_dask.estimators.evaluation import evaluate
 from phm_dask.features import extractors
+from phm_dask.files.formats import load_dataset, write_annotations
 from phm_dask.files.images import write_picture
 from phm_dask.geometry.boxes import BOX_COLUMNS
 from phm_dask.geometry.dataset import Dataset, LabelledImage, Objects
@@ -193,7 +194,7 @@ def test_an_unreadable_image_is_named_and_left_out(bars):
     result = evaluate(model, bars)
     assert list(result.failures) == [bars.images[0].image]
     assert result.figures["oriented"]["mean"]["objects"] == 3
-    assert "1 more could not be read" in str(result)
+    assert "1 more failed" in str(result)
 
 
 def test_the_lazy_table_of_detect_scores_like_its_model(bars):
@@ -226,3 +227,22 @@ def test_the_report_stands_alone_keeps_text_as_text_and_replaces_nothing_unasked
         result.save(tmp_path)
     result.save(tmp_path, overwrite=True)
     assert (tmp_path / "images").is_dir()
+
+
+@pytest.mark.parametrize(("name", "format"), [("found.csv", None), ("found.json", "coco")])
+def test_real_labels_found_exactly_score_100_without_their_difficult_objects(
+    data, tmp_path, name, format
+):
+    split = data / "voc2007" / "ImageSets" / "Main" / "test.txt"
+    dataset = Dataset(load_dataset(split).images[:40])
+    found = {
+        item.image: Detections.of(
+            item.objects.boxes, item.objects.labels, 0.6 + 0.3 * item.objects.difficult
+        )
+        for item in dataset
+    }
+    write_annotations(tmp_path / name, found, format)
+    mean = evaluate(tmp_path / name, dataset, protocol="voc11").figures["oriented"]["mean"]
+    difficult = np.concatenate([item.objects.difficult for item in dataset])
+    assert mean["objects"] == (~difficult).sum() < len(difficult)
+    assert mean["ap75"] == mean["f1"] == 100

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from phm_dask.demo.scenes import Scenery, make_scene
+from phm_dask import PairHoughDetector, evaluate
+from phm_dask.demo.scenes import Scenery, make_scene, write_scenes
 from phm_dask.errors import PhmError
 from phm_dask.features import extractors, library_extractors
 from phm_dask.features.codebook import as_vectors
@@ -73,6 +74,17 @@ def test_flat_and_tiny_images_are_no_error(settings, shape, upright):
 def test_a_checkerboard_gives_a_bounded_number_of_points(settings):
     board = (np.indices((128, 128)) // 4).sum(axis=0) % 2 * 255
     assert len(extract(board.astype(np.uint8), settings)) < board.size / 16
+
+
+def test_a_detector_learns_with_it_from_votes_alone(settings, tmp_path):
+    if settings.extractor in ("dog", "sift"):
+        pytest.skip("the tests of the detector and of the paper's tables train with these")
+    upright = write_scenes(tmp_path / "train", 3, Scenery(["board"], angles=(0, 0)))
+    turned = write_scenes(tmp_path / "test", 4, Scenery(["board"]), seed=1)
+    detector = PairHoughDetector(
+        features=settings.model_dump(), voting={"sweep": False}, ranking={"refine": False}
+    )
+    assert evaluate(detector.fit(upright), turned).figures["oriented"]["mean"]["ap50"] > 70
 
 
 def test_missing_libraries_say_what_to_install(monkeypatch):

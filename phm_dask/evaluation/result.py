@@ -65,7 +65,7 @@ class Evaluation:
             which = f"all {shown}" if shown == possible else f"a random {shown} of {possible}"
             text += f", each at {which} turns in steps of {rules.rotations:g}°"
         if self.failures:
-            text += f"; {len(self.failures)} more could not be read and were left out"
+            text += f"; {len(self.failures)} more failed and were left out"
         if not self.geometries:
             return f"{text}. The labels have no boxes, so localisation is not scored."
         return f"{text}. AP is the {PROTOCOLS[rules.protocol]}."

@@ -3,9 +3,11 @@
 import cv2
 import numpy as np
 
+from phm_dask.errors import PhmError
 from phm_dask.geometry.boxes import Boxes, transformed
 
 _FADE = 24  # pixels over which the image's edge fades into the fill
+_LONGEST_SIDE = 32_000  # OpenCV addresses pixels with 16 bits
 
 
 def turn(grey: np.ndarray, boxes: Boxes, angle: float) -> tuple[np.ndarray, Boxes]:
@@ -33,6 +35,8 @@ def turn_image(grey: np.ndarray, angle: float) -> np.ndarray:
     if angle % 90 == 0:
         return np.ascontiguousarray(np.rot90(grey, -int(angle // 90)))
     matrix, (height, width) = turning_matrix(grey.shape, angle)
+    if max(height, width, *grey.shape) > _LONGEST_SIDE:
+        raise PhmError(f"cannot turn an image whose sides would pass {_LONGEST_SIDE:,} px")
     fill = round(float(grey.mean()))
     # OpenCV puts the first pixel's centre at 0, and the faded margin moves the origin.
     matrix[:, 2] += matrix[:, :2].sum(axis=1) * (0.5 - _FADE) - 0.5

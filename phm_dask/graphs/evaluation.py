@@ -93,7 +93,8 @@ def _judge_all(
             try:
                 tallies.append(exam(number, item))
             except PhmError as error:
-                failures[paths.redact(item.image)] = str(error)
+                name = paths.redact(item.image)
+                failures[name] = str(error) if name in str(error) else f"{name}: {error}"
     return [([merge(tallies)] if tallies else [], failures)]
 
 

@@ -22,14 +22,9 @@ def close_up(
     pixels: np.ndarray, window: tuple[slice, slice], truth: Boxes, found: Boxes
 ) -> np.ndarray:
     """Draw boxes, given in the whole image's coordinates, on the pixels of a window."""
-    canvas = as_rgb(fitted(pixels, _SIDE))
-    shift = np.array([[1, 0, -window[1].start], [0, 1, -window[0].start]])
+    canvas = as_rgb(0.8 * fitted(pixels, _SIDE))  # dimmed, so that lines stand out on white
+    zoom = _SIDE / max(pixels.shape[:2])
+    matrix = zoom * np.array([[1, 0, -window[1].start], [0, 1, -window[0].start]])
     for boxes, colour in ((truth, LABEL_COLOUR), (found, DETECTION_COLOUR)):
-        draw_boxes(
-            canvas,
-            transformed(boxes, shift * _SIDE / max(pixels.shape[:2])),
-            colour,
-            1,
-            arrows=True,
-        )
+        draw_boxes(canvas, transformed(boxes, matrix), colour, arrows=True)
     return canvas
