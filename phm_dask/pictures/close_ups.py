@@ -22,7 +22,7 @@ def close_up(
     pixels: np.ndarray, window: tuple[slice, slice], truth: Boxes, found: Boxes
 ) -> np.ndarray:
     """Draw boxes, given in the whole image's coordinates, on the pixels of a window."""
-    canvas = as_rgb(0.8 * fitted(pixels, _SIDE))  # dimmed, so that lines stand out on white
+    canvas = as_rgb(fitted(pixels, _SIDE))
     zoom = _SIDE / max(pixels.shape[:2])
     matrix = zoom * np.array([[1, 0, -window[1].start], [0, 1, -window[0].start]])
     for boxes, colour in ((truth, LABEL_COLOUR), (found, DETECTION_COLOUR)):

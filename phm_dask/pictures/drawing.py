@@ -72,6 +72,7 @@ def draw_boxes(
         ]
         arrow = centres(boxes)[:, None] + reach * headings(boxes)[:, None]
         lines += list(np.stack([arrow.real, arrow.imag], axis=-1))
+    draw_lines(canvas, lines, INK, thickness + 2)  # a dark rim shows on any background
     draw_lines(canvas, lines, colour, thickness)
 
 
