@@ -4,6 +4,7 @@ import functools
 import http.server
 import signal
 import subprocess
+import sys
 import threading
 import uuid
 
@@ -20,7 +21,7 @@ from PIL import Image
 from phm_dask import PhmError, cluster, load_model
 from phm_dask.demo.scenes import Scenery, write_scenes
 from phm_dask.files import parts
-from phm_dask.graphs.cluster import active_client, bag_of, compute, persist, shared
+from phm_dask.graphs.cluster import _BAR, active_client, bag_of, compute, persist, shared
 from tests.running import (
     LOOPBACK,
     PHM,
@@ -97,13 +98,18 @@ def test_a_cluster_gives_the_same_bytes_with_one_thread_a_task(job, scheduler, t
     assert {threads for _, threads in calls} == {"1"}
 
 
-def test_compute_and_persist_agree_on_both_schedulers(scheduler):
+@pytest.mark.parametrize("bars", [False, True])
+def test_compute_and_persist_agree_on_both_schedulers(scheduler, monkeypatch, capsys, bars):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: bars)
+    monkeypatch.setitem(_BAR, "delay", 0)
+
     def run():
-        (kept,) = persist(bag_of(range(100)).map(divmod, shared(7)))
+        (kept,) = persist(bag_of(range(100)).map(divmod, shared(7)), title="Dividing")
         return compute({"all": kept, "sums": [kept.pluck(1).sum()]}, 5)
 
     with cluster(scheduler=scheduler):
         remote = run()
+    assert ("Dividing" in capsys.readouterr().err) == bars
     assert remote == run() == ({"all": [divmod(i, 7) for i in range(100)], "sums": [295]}, 5)
 
 
@@ -281,6 +287,7 @@ def test_tls_comes_from_dask_settings(job, tmp_path):
     }
     with LocalCluster(n_workers=1, protocol="tls", security=security, **local) as secured:
         assert phm(*job, "--scheduler", secured.scheduler_address) == 1
+        assert active_client() is None
         with dask.config.set(tls):
             assert phm(*job, "--scheduler", secured.scheduler_address) == 0
     assert_undisturbed(tmp_path)

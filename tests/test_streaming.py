@@ -2,9 +2,11 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import dask.dataframe as dd
+import fsspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -98,6 +100,14 @@ def test_every_image_is_recorded_and_a_bad_one_is_skipped(detector, images, out,
     assert record.rows.sum() == len(pd.read_parquet(out)) == report.rows
     with pytest.warns(UserWarning, match="0001.png"):
         assert len(detector.detect([images[1], images[4]]).compute()) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_utf_8(detector, images, out, tmp_path):
+    os.rename(images[1], tmp_path / os.fsdecode(b"images/caf\xe9.png"))
+    assert not detector.detect_to(tmp_path / "images", out).failures
+    assert "caf" in pd.read_parquet(out).image.iloc[-1]
+    assert len(pd.read_csv(out / "_images.csv")) == COUNT
 
 
 def test_a_job_whose_images_all_fail_replaces_nothing(detector, images, out, tmp_path):
@@ -196,10 +206,16 @@ def test_overlays_keep_twins_apart_and_shrink_a_large_scene(detector, tmp_path, 
     assert np.ptp(picture[20:30, 48:52], axis=2).max() > 50  # the box's left side is coloured
     with pytest.raises(PhmError, match="--overwrite"):
         detector.detect_to(sources, tmp_path / "again.csv", overlays=tmp_path / "seen")
+    again = detector.detect_to(
+        tmp_path, tmp_path / "a.csv", overlays=tmp_path / "seen", overwrite=True
+    )
+    assert again.images == 5  # and not the earlier overlays
 
 
-@pytest.mark.parametrize(("turn", "heading"), [(0, 90), (30, 60), (180, 270)])
-def test_geojson_has_places_and_compass_headings(detector, tmp_path, turn, heading):
+@pytest.mark.parametrize(
+    ("turn", "heading", "kind"), [(0, 90, "affine"), (30, 60, "url"), (180, 270, "control points")]
+)
+def test_geojson_has_places_and_compass_headings(detector, tmp_path, turn, heading, kind):
     rasterio = pytest.importorskip("rasterio")
     # The blob's centre is on the central meridian of UTM zone 33, where grid north is true north.
     right = 2 * np.exp(1j * np.radians(turn))  # one pixel, as metres east + i north
@@ -207,9 +223,19 @@ def test_geojson_has_places_and_compass_headings(detector, tmp_path, turn, headi
     origin = 500_000 + 6_651_411.19j - 30 * right - 20 * down
     place = rasterio.Affine(*np.real([right, down, origin]), *np.imag([right, down, origin]))
     scene = {"width": 64, "height": 64, "count": 1, "dtype": "uint8", "crs": "EPSG:32633"}
-    with rasterio.open(tmp_path / "scene.tif", "w", transform=place, **scene) as file:
+    if kind == "control points":
+        marks = [(y, x, origin + x * right + y * down) for x in (0, 64) for y in (0, 64)]
+        scene["gcps"] = [
+            rasterio.control.GroundControlPoint(y, x, z.real, z.imag) for y, x, z in marks
+        ]
+    else:
+        scene["transform"] = place
+    image = str(tmp_path / "scene.tif")
+    with rasterio.open(image, "w", **scene) as file:
         file.write(blob_image([(20, 10, 20, 255)]), 1)
-    detector.detect_to(tmp_path / "scene.tif", tmp_path / "found.geojson")
+    if kind == "url":
+        fsspec.filesystem("memory").put_file(image, image := f"memory://{tmp_path.name}/scene.tif")
+    detector.detect_to(image, tmp_path / "found.geojson")
     (feature,) = json.loads((tmp_path / "found.geojson").read_text())["features"]
     outline = pytest.importorskip("shapely.geometry").shape(feature["geometry"])
     assert outline.centroid.coords[0] == pytest.approx((15, 60), abs=1e-6)

@@ -34,6 +34,11 @@ class Record:
     errors: list[tuple[int, str]]  # an image's place in the part, and why it failed
 
 
+def recorded(image: str) -> str:
+    """Return an image's name as results hold it: in valid UTF-8, and without credentials."""
+    return paths.redact(image).encode(errors="backslashreplace").decode()
+
+
 def write_part(path: str, rows: Sequence[tuple], numbers: Sequence[str], record: Record) -> None:
     """Write rows of an image, a label and ``numbers``."""
     import pyarrow as pa
@@ -77,14 +82,14 @@ def begin(folder: str, job: dict[str, Any]) -> set[str]:
     return _names(folder)
 
 
-def write_images(folder: str, records: Iterable[tuple[Sequence[str], Record]]) -> None:
+def write_images(folder: str, records: Iterable[tuple[Iterable[str], Record]]) -> None:
     """List every image, so that one without objects differs from one that was never seen."""
     with output.new_file(paths.join(folder, IMAGES_FILE)) as file:
         write_rows(file, [("image", "status", "rows", "error")])
         for images, record in records:
             errors = dict(record.errors)
             lines = (
-                (paths.redact(image), "failed" if i in errors else "done", rows, errors.get(i))
+                (recorded(image), "failed" if i in errors else "done", rows, errors.get(i))
                 for i, (image, rows) in enumerate(zip(images, record.rows, strict=True))
             )
             write_rows(file, lines)

@@ -9,7 +9,6 @@ import json
 import math
 import typing
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -52,11 +51,8 @@ def decode(node: Any, hint: Any, get_array: Callable[[Any], np.ndarray]) -> Any:
     kind = {kind.__name__: kind for kind in _classes_in(hint)}[node["type"]]
     if issubclass(kind, BaseModel):
         return kind.model_validate(node["settings"])
-    hints = _field_hints(kind)
+    hints = typing.get_type_hints(kind)
     return kind(**{n: decode(item, hints[n], get_array) for n, item in node["fields"].items()})
-
-
-_field_hints = cache(typing.get_type_hints)
 
 
 def _classes_in(hint: Any) -> Iterator[type]:

@@ -10,7 +10,7 @@ from dask.delayed import Delayed, delayed
 
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
-from phm_dask.files.parts import Record
+from phm_dask.files.parts import Record, recorded
 from phm_dask.graphs.cluster import shared
 from phm_dask.graphs.survey import Batch, survey
 from phm_dask.graphs.tasks import Detect, Task
@@ -36,7 +36,7 @@ def outcomes(task: Task, batches: Sequence[Batch]) -> db.Bag:
     bags = []
     for is_scene, group in groupby(batches, lambda batch: len(_tiles(task, batch)) > 1):
         if is_scene:
-            scenes = [_scene(node, batch.images[0], _tiles(task, batch)) for batch in group]
+            scenes = [_scene(node, _tiles(task, batch), *batch.images) for batch in group]
             bags.append(db.from_delayed(scenes))
         else:
             bags.append(db.from_sequence(group, partition_size=1).map_partitions(_run, node))
@@ -71,7 +71,7 @@ def _run(batches: Iterable[Batch], task: Task) -> list[Outcome]:
 
 def _attempt(image: str, work: Callable[..., Any], *arguments: Any) -> Outcome:
     """One bad image must not cost a million others their results."""
-    name = paths.redact(image)
+    name = recorded(image)
     try:
         return Outcome(name, work(*arguments))
     except Exception as error:
@@ -96,7 +96,7 @@ def _tiles(task: Task, batch: Batch) -> list[Tile]:
     return []
 
 
-def _scene(task: Delayed, image: str, tiles: list[Tile]) -> Delayed:
+def _scene(task: Delayed, tiles: list[Tile], image: str) -> Delayed:
     """Run the steps of `tiles.find_tiled` as tasks."""
     opened = delayed(_open_scene)(task, image)
     parts = [delayed(_run_tile)(task, opened, tile) for tile in tiles]

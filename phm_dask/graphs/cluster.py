@@ -28,7 +28,13 @@ if TYPE_CHECKING:
 _FEWEST_TASKS = 32  # so that a small job still spreads over the workers
 # A model in a graph is meant: it is one value, sent once.
 _LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1GB"}
-_BAR = {"leave": False, "delay": 0.5, "disable": None}  # only long work, only on a terminal
+_BAR = {
+    "delay": 0.5,
+    "disable": None,  # unless on a terminal or in a notebook
+    "leave": False,
+    "smoothing": 0,  # tasks differ in length, so the time left comes from the whole run
+    "bar_format": "{l_bar}{bar}| {elapsed}<{remaining}",
+}
 
 
 @contextmanager
@@ -85,12 +91,11 @@ def bag_of(items: Sequence[Any], per_task: int = 8) -> "Bag":
     """Cut items into partitions that depend on their number alone, never on the cluster."""
     from dask.bag import from_sequence
 
-    return from_sequence(items, partition_size=max(1, min(per_task, len(items) // _FEWEST_TASKS)))
+    return from_sequence(items, partition_size=partition_size(len(items), per_task))
 
 
-def progress_bar(title: str, **options: Any) -> tqdm:
-    """Return a bar that looks and hides like those of `compute`."""
-    return tqdm(desc=title, **_BAR, **options)
+def partition_size(count: int, most: int) -> int:
+    return max(1, min(most, count // _FEWEST_TASKS))
 
 
 @contextmanager
@@ -105,7 +110,7 @@ def _on_cluster(client: "Client", collections: tuple, title: str, gather: bool) 
     from phm_dask.graphs.remote import explaining_losses, follow, prepare_workers
 
     graphs, repack = unpack_collections(*collections)
-    with explaining_losses(), dask.config.set(_LARGE_GRAPHS), progress_bar(title) as bar:
+    with explaining_losses(), dask.config.set(_LARGE_GRAPHS), tqdm(desc=title, **_BAR) as bar:
         prepare_workers(client)
         started = (client.compute if gather else client.persist)(graphs) if graphs else []
         follow(started, bar)

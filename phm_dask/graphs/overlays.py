@@ -13,6 +13,7 @@ from phm_dask.files import images, paths
 from phm_dask.files.levels import Bands
 from phm_dask.geometry.detections import Detections
 
+SUFFIX = ".overlay.jpg"
 _LONGEST_SIDE = 8192  # a larger scene is drawn smaller
 _BLOCK = 512  # pixels of the smaller picture that are read at a time
 
@@ -36,7 +37,7 @@ class Overlays:
         """Keep the image's own extension, so that neither a twin nor the image is overwritten."""
         below = paths.redact(image).replace(os.sep, "/").split("/")[self.depth :]
         parts = [part for part in below if part not in ("", ".", "..")]
-        return paths.join(self.folder, *parts[:-1], f"{parts[-1]}.overlay.jpg")
+        return paths.join(self.folder, *parts[:-1], f"{parts[-1]}{SUFFIX}")
 
     def draw(self, image: str, found: Detections, labels: Sequence[str], bands: Bands) -> None:
         from phm_dask.pictures.drawing import overlay

@@ -13,7 +13,8 @@ def require_visible(*wanted: str) -> None:
     """Raise if this machine sees a path and some worker does not. One speaks for its folder."""
     if client := active_client():
         samples = list({paths.parent(path): path for path in wanted}.values())
-        for unseen in client.run(_unseen, samples[:: 1 + len(samples) // _MAX_SAMPLES]).values():
+        samples = samples[:: 1 + len(samples) // _MAX_SAMPLES]
+        for unseen in client.run(_unseen, samples, on_error="ignore").values():
             for path in unseen:
                 suspect_workers(path)
 

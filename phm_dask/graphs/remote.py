@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import cv2
-from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, futures_of
+from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, as_completed, futures_of
 from distributed.comm import CommClosedError
 from distributed.diagnostics.progressbar import TextProgressBar
 from threadpoolctl import threadpool_limits
@@ -20,6 +20,9 @@ from phm_dask.features.extractors import Extractor, register_extractor, register
 from phm_dask.files.paths import redact
 
 LOOPBACK = "127.0.0.1"
+_MANY_RESULTS = 16
+# A terminal sends Ctrl-C to the workers too. They leave it to the client, which then stops them.
+_IGNORE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 class OneThread(WorkerPlugin):
@@ -58,6 +61,8 @@ def connected(workers: int | None, scheduler: str | None) -> Iterator[Client]:
     with ExitStack() as stack:
         address = scheduler or stack.enter_context(_local_cluster(workers))
         try:
+            if scheduler:  # try first, for a default client that fails to connect stays the default
+                Client(scheduler, set_as_default=False).close()
             client = stack.enter_context(Client(address))
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             reason = redact(f"cannot connect to the Dask scheduler at {address}: {error}")
@@ -86,7 +91,7 @@ def _check_releases(client: Client) -> None:
     def release() -> str | None:  # nested, so that it travels by value to workers that lack us
         return import_module("phm_dask").__version__ if find_spec("phm_dask") else None
 
-    for worker, theirs in client.run(release).items():
+    for worker, theirs in client.run(release, on_error="ignore").items():
         if theirs != __version__:
             found = f"phm_dask {theirs}" if theirs else "no phm_dask"
             raise PhmError(f"the worker {worker} has {found}: install {__version__} on all of them")
@@ -100,6 +105,7 @@ def _local_cluster(workers: int | None) -> LocalCluster:
         dashboard_address=f"{LOOPBACK}:0",
         worker_dashboard_address=f"{LOOPBACK}:0",
         scheduler_kwargs={"dashboard": False},
+        preload=[_IGNORE_INTERRUPTS],
         silence_logs=logging.CRITICAL,  # a task's error reaches the client, which reports it
     )
 
@@ -107,9 +113,9 @@ def _local_cluster(workers: int | None) -> LocalCluster:
 class _Progress(TextProgressBar):
     """Feeds the scheduler's count of finished tasks to our own bar, and blocks until the end."""
 
-    def __init__(self, collections: Any, bar: Any) -> None:
+    def __init__(self, results: list, bar: Any) -> None:
         self.bar = bar
-        super().__init__(futures_of(collections))
+        super().__init__(results)
 
     def _draw_bar(self, remaining: int, all: int, **_: Any) -> None:
         self.bar.total = all
@@ -121,5 +127,14 @@ class _Progress(TextProgressBar):
 
 def follow(collections: Any, bar: Any) -> None:
     """Show the progress of futures or persisted collections, if anyone is watching."""
-    if not bar.disable:
-        _Progress(collections, bar)
+    if bar.disable:
+        return
+    results = futures_of(collections)
+    if len(results) < _MANY_RESULTS:
+        _Progress(results, bar)
+        return
+    bar.total = len(results)  # a better measure than all tasks, of which the trivial run first
+    for result in as_completed(results):
+        if result.status != "finished":
+            return  # whoever needs it will raise its error
+        bar.update()

@@ -1,7 +1,7 @@
 """How a job over a collection went."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,9 +17,10 @@ class Report:
     failures: dict[str, str]  # why each of the other images was skipped
 
     @classmethod
-    def of(cls, records: Sequence[tuple[Sequence[str], Record]]) -> Self:
+    def of(cls, records: Sequence[tuple[Iterable[str], Record]]) -> Self:
         """Add up the records and name the failures. A job with nothing else is an error."""
-        errors = [(images[i], error) for images, record in records for i, error in record.errors]
+        troubled = [(list(images), record) for images, record in records if record.errors]
+        errors = [(images[i], error) for images, record in troubled for i, error in record.errors]
         done = sum(len(record.rows) for _, record in records) - len(errors)
         if not done and len(errors) == 1:
             raise PhmError(errors[0][1])

@@ -18,7 +18,7 @@ from phm_dask.files import parts, paths, trees
 from phm_dask.files.formats import check_output
 from phm_dask.files.parts import Record
 from phm_dask.graphs.batches import Outcome, outcomes, record_of, rows
-from phm_dask.graphs.cluster import bag_of, compute
+from phm_dask.graphs.cluster import bag_of, compute, persist
 from phm_dask.graphs.presence import require_visible
 from phm_dask.graphs.report import Report
 from phm_dask.graphs.survey import Batch, survey
@@ -44,7 +44,12 @@ def stream(task: Task, sources: Sequence[str], path: str, overwrite: bool) -> Re
         targets = db.from_sequence([paths.join(folder, name) for name in waiting], 1)
         found = outcomes(task, [batches[name] for name in waiting])
         written = db.map_partitions(_write, found, targets, type(task))
-        records.update(zip(waiting, compute(written, title=task.title)[0], strict=True))
+        try:
+            (new,) = compute(*persist(written, title=task.title))
+        except KeyboardInterrupt:
+            log.info("Interrupted. Run the same command again to carry on.")
+            raise
+        records.update(zip(waiting, new, strict=True))
 
     ordered = [(batch.images, records[name]) for name, batch in batches.items()]
     report = Report.of(ordered)

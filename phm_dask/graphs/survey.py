@@ -1,14 +1,16 @@
 """A first look at a collection, without its pixels, that cuts it into batches of work."""
 
 import hashlib
+import json
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from phm_dask.errors import PhmError
 from phm_dask.files import images, paths
-from phm_dask.graphs.cluster import bag_of, compute
+from phm_dask.graphs.cluster import bag_of, compute, partition_size
 from phm_dask.graphs.presence import require_visible, suspect_workers
 
 _BATCH_IMAGES = 256
@@ -24,12 +26,22 @@ _STAMPS = (
 )
 
 
+class PackedPaths:
+    """Paths in a few bytes each, since the client, the scheduler and the workers all hold them."""
+
+    def __init__(self, sources: Sequence[str]) -> None:
+        self._packed = zlib.compress(json.dumps(sources).encode())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(json.loads(zlib.decompress(self._packed)))
+
+
 @dataclass(frozen=True)
 class Batch:
     """Consecutive images that make one task, and one part of the output."""
 
     start: int  # the first one's place in the collection
-    images: tuple[str, ...]
+    images: PackedPaths
     version: str  # changes when any of the files does
     shape: tuple[int, int] | None = None  # known only for a batch of one image
 
@@ -57,18 +69,21 @@ def survey(sources: Sequence[str]) -> list[Batch]:
     if not sources:
         raise PhmError("no images were given")
     require_visible(sources[0])
-    looks = bag_of(sources, _BATCH_IMAGES).map_partitions(_look, len(sources) <= _FEW_IMAGES)
+    size = partition_size(len(sources), _BATCH_IMAGES)
+    packs = [PackedPaths(sources[start : start + size]) for start in range(0, len(sources), size)]
+    looks = bag_of(packs, 1).map(_look, len(sources) <= _FEW_IMAGES).flatten()
     batches, start = [], 0
     for run in compute(looks, title="Listing images")[0]:
         if run.missing:
             suspect_workers(run.missing)
-        members = tuple(sources[start : start + run.count])
+        members = PackedPaths(sources[start : start + run.count])
         batches.append(Batch(start, members, run.version, run.shape))
         start += run.count
     return batches
 
 
-def _look(sources: Sequence[str], all_headers: bool) -> list[_Run]:
+def _look(packed: PackedPaths, all_headers: bool) -> list[_Run]:
+    sources = list(packed)
     with suppress(PhmError):
         paths.filesystem(sources[0])[0].invalidate_cache()  # a worker may remember an old listing
     return [_describe(files) for files in _grouped(_file(s, all_headers) for s in sources)]

@@ -11,8 +11,8 @@ from phm_dask.files.formats import EXPORT_FORMATS, check_output, list_images, wr
 from phm_dask.files.formats.sheets import write_rows
 from phm_dask.files.permissions import require_writable
 from phm_dask.graphs.batches import Outcome, outcomes, record_of, rows
-from phm_dask.graphs.cluster import compute
-from phm_dask.graphs.overlays import Overlays
+from phm_dask.graphs.cluster import compute, persist
+from phm_dask.graphs.overlays import SUFFIX, Overlays
 from phm_dask.graphs.presence import require_visible
 from phm_dask.graphs.report import Report
 from phm_dask.graphs.resume import stream
@@ -32,6 +32,8 @@ def write_detections(
     listed = list_images(sources)
     if overlays:
         _prepare_overlays(overlays, overwrite or paths.exists(parts.unfinished_folder(path)))
+        # The folder may lie among the images, and hold the pictures of an earlier run.
+        listed = [i for i in listed if not (i.startswith(overlays) and i.endswith(SUFFIX))]
         task = replace(task, overlays=Overlays.of(overlays, listed))
     if format == "geojson":
         return _to_geojson(task, listed, path)
@@ -76,7 +78,7 @@ def _prepare_overlays(folder: str, may_exist: bool) -> None:
 
 def _gather(task: Task, sources: Sequence[str]) -> tuple[dict[str, Outcome], Report]:
     """Bring the results here, so the workers need not see the output. Failures are left out."""
-    (found,) = compute(outcomes(task, survey(sources)), title=task.title)
+    (found,) = compute(*persist(outcomes(task, survey(sources)), title=task.title))
     done = {image: one for image, one in zip(sources, found, strict=True) if not one.error}
     return done, Report.of([(sources, record_of(found))])
 
