@@ -1,11 +1,9 @@
 """Overlap of turned boxes (eq. 18), and suppression of duplicates."""
 
-import math
-
 import numpy as np
 
-from phm_dask.compiled import kernel
-from phm_dask.geometry.boxes import Boxes, as_boxes
+from phm_dask.compiled import inline, kernel
+from phm_dask.geometry.boxes import Boxes
 
 
 def iou(a: Boxes, b: Boxes) -> np.ndarray:
@@ -17,35 +15,56 @@ def iou(a: Boxes, b: Boxes) -> np.ndarray:
 
 def intersections(a: Boxes, b: Boxes) -> np.ndarray:
     """Return the (len(a), len(b)) shared areas."""
-    return _intersections(as_boxes(a), as_boxes(b))
+    return _intersections(_framed(a), _framed(b))
 
 
 def suppress(
-    boxes: Boxes, scores: np.ndarray, max_iou: float, max_inside: float = 1.0
+    boxes: Boxes, scores: np.ndarray, max_iou: float, max_inside: float = 1.0, max_turn: float = 180.0
 ) -> np.ndarray:
     """Return the indices of the boxes that no better surviving box overlaps, best first.
 
     Two boxes overlap when their IoU exceeds ``max_iou``, or when more than ``max_inside`` of the
-    smaller lies in the larger.
+    smaller lies in the larger, provided that their headings are within ``max_turn`` degrees.
     """
     order = np.argsort(-scores, kind="stable")
-    ranked = as_boxes(boxes[order])
+    ranked = _framed(boxes[order])
     by_x = np.argsort(ranked[:, 0], kind="stable")
     places = np.argsort(by_x)
-    reach = np.hypot(ranked[:, 2], ranked[:, 3]).max(initial=0.0)
-    return order[_survivors(ranked, by_x, places, reach, float(max_iou), float(max_inside))]
+    reach = ranked[:, 6].max(initial=0.0)
+    limits = float(max_iou), float(max_inside), np.cos(np.radians(max_turn)) - 1e-9
+    return order[_survivors(ranked, by_x, places, reach, *limits)]
+
+
+def _framed(boxes: Boxes) -> np.ndarray:
+    """Return rows of (cx, cy, width, height, cos, sin, radius)."""
+    rows, angles = np.empty((len(boxes), 7)), np.radians(boxes[:, 4])
+    rows[:, :4], rows[:, 4], rows[:, 5] = boxes[:, :4], np.cos(angles), np.sin(angles)
+    rows[:, 6] = np.hypot(boxes[:, 2], boxes[:, 3]) / 2
+    return rows
+
+
+@inline
+def _in_frame(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float, float]:
+    """Return b's centre and direction in a's own frame, which keeps far boxes exact."""
+    dx, dy = b[0] - a[0], b[1] - a[1]
+    cos, sin = b[4] * a[4] + b[5] * a[5], b[5] * a[4] - b[4] * a[5]
+    return dx * a[4] + dy * a[5], dy * a[4] - dx * a[5], cos, sin
+
+
+@inline
+def _most_shared(a: np.ndarray, b: np.ndarray) -> float:
+    """Return a cheap upper bound on the shared area, from b's envelope in a's frame."""
+    x, y, cos, sin = _in_frame(a, b)
+    half_x, half_y = (abs(b[2] * cos) + abs(b[3] * sin)) / 2, (abs(b[2] * sin) + abs(b[3] * cos)) / 2
+    width = min(a[2] / 2, x + half_x) - max(-a[2] / 2, x - half_x)
+    height = min(a[3] / 2, y + half_y) - max(-a[3] / 2, y - half_y)
+    return min(max(width, 0.0) * max(height, 0.0), b[2] * b[3])
 
 
 @kernel
 def _shared_area(a: np.ndarray, b: np.ndarray, work: np.ndarray) -> float:
-    """Clip b's outline to each side of a, in a's own frame, which keeps far boxes exact."""
-    dx, dy = b[0] - a[0], b[1] - a[1]
-    reach = (math.sqrt(a[2] ** 2 + a[3] ** 2) + math.sqrt(b[2] ** 2 + b[3] ** 2)) / 2
-    if dx * dx + dy * dy >= reach * reach:
-        return 0.0
-    cos, sin = math.cos(math.radians(a[4])), math.sin(math.radians(a[4]))
-    x, y = dx * cos + dy * sin, dy * cos - dx * sin
-    cos, sin = math.cos(math.radians(b[4] - a[4])), math.sin(math.radians(b[4] - a[4]))
+    """Clip b's outline to each side of a in turn."""
+    x, y, cos, sin = _in_frame(a, b)
     for i in range(4):
         u = b[2] * (0.5 if 0 < i < 3 else -0.5)
         v = b[3] * (0.5 if i > 1 else -0.5)
@@ -76,11 +95,12 @@ def _shared_area(a: np.ndarray, b: np.ndarray, work: np.ndarray) -> float:
 
 @kernel
 def _intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    shared = np.empty((len(a), len(b)))
+    shared = np.zeros((len(a), len(b)))
     work = np.empty((2, 32, 2))
     for i in range(len(a)):
         for j in range(len(b)):
-            shared[i, j] = _shared_area(a[i], b[j], work)
+            if _most_shared(a[i], b[j]) > 0:
+                shared[i, j] = _shared_area(a[i], b[j], work)
     return shared
 
 
@@ -92,6 +112,7 @@ def _survivors(
     reach: float,
     max_iou: float,
     max_inside: float,
+    least_cos: float,
 ) -> np.ndarray:
     """Each survivor looks only at its neighbours in x, so that huge scenes stay cheap."""
     alive = np.ones(len(boxes), np.bool_)
@@ -99,17 +120,17 @@ def _survivors(
     for i in range(len(boxes)):
         if not alive[i]:
             continue
-        area = boxes[i, 2] * boxes[i, 3]
+        area, span = boxes[i, 2] * boxes[i, 3], boxes[i, 6] + reach
         for step in (-1, 1):
             place = places[i] + step
-            while 0 <= place < len(boxes) and abs(boxes[by_x[place], 0] - boxes[i, 0]) < reach:
+            while 0 <= place < len(boxes) and abs(boxes[by_x[place], 0] - boxes[i, 0]) < span:
                 j = by_x[place]
                 place += step
-                if j > i and alive[j]:
-                    shared = _shared_area(boxes[i], boxes[j], work)
+                if j > i and alive[j] and abs(boxes[j, 1] - boxes[i, 1]) < span:
                     other = boxes[j, 2] * boxes[j, 3]
-                    if shared > min(
-                        max_iou * (area + other - shared), max_inside * min(area, other)
-                    ):
-                        alive[j] = False
+                    allowed = max_iou / (1 + max_iou) * (area + other)
+                    allowed = min(allowed, max_inside * min(area, other))
+                    cos = boxes[i, 4] * boxes[j, 4] + boxes[i, 5] * boxes[j, 5]
+                    if cos >= least_cos and _most_shared(boxes[i], boxes[j]) > allowed:
+                        alive[j] = _shared_area(boxes[i], boxes[j], work) <= allowed
     return alive

@@ -7,7 +7,7 @@ import numpy as np
 from phm_dask.columns import Columns
 from phm_dask.geometry.boxes import Boxes
 
-EVIDENCE = ("template", "log votes", "coarse refiner", "fine refiner")
+EVIDENCE = ("SVM margin", "log votes", "ample size", "coarse network", "fine network")
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,12 +11,13 @@ import numpy as np
 from phm_dask.compiled import kernel
 from phm_dask.features.gradients import Pooling, gradient_histograms
 from phm_dask.features.pyramid import Pyramid, halve
-from phm_dask.geometry.boxes import Boxes, centres, headings
+from phm_dask.geometry.boxes import Boxes, centres, envelope_sides, headings
 
 BINS = 12  # directions on the full circle
 CHANNELS = 20  # the directions, their 6 opposite pairs, and local and absolute contrast
 _NOISE = 2.0  # grey levels of gradient below which a cell is nearly blank
 _BATCH = 256
+_TILE = 16  # cells
 
 _pooling = cache(Pooling.linear)
 
@@ -65,20 +66,52 @@ def describe(
     A negative side mirrors the window. ``blur`` reads from that many levels coarser, as if the
     object were smaller.
     """
-    rows = _pooling(grid.rows, grid.rows * grid.samples)
-    columns = _pooling(grid.columns, grid.columns * grid.samples)
-    step_x, step_y = windows[:, 2] / len(columns.first), windows[:, 3] / len(rows.first)
+    features = np.empty((len(windows), grid.rows, grid.columns, CHANNELS), np.uint8)
+    levels, frames = _frames(pyramid, windows, grid, blur)
+    for start in range(0, len(windows), _BATCH):
+        batch = slice(start, start + _BATCH)
+        histograms = _histograms(pyramid, levels[batch], frames[batch], grid)
+        _normalise(histograms, np.float32(_NOISE * grid.samples**2), features[batch])
+    return features
+
+
+def describe_image(pyramid: Pyramid, window: Boxes, grid: Grid) -> np.ndarray:
+    """Like `describe` for one huge window, but in tiles that fit the cache and touch the image."""
+    tile = Grid(_TILE + 2, _TILE + 2, grid.samples)  # a rim completes the outer cells
+    counts = -(-grid.rows // _TILE), -(-grid.columns // _TILE)
+    row, column = (np.indices(counts).reshape(2, -1) + 0.5) * _TILE
+    cell = window[0, 2] / grid.columns
+    offsets = (column - grid.columns / 2 + 1j * (row - grid.rows / 2)) * cell
+    middles = centres(window) + offsets * headings(window)
+    tiles = np.tile([0, 0, cell * tile.columns, cell * tile.rows, window[0, 4]], (len(middles), 1))
+    tiles[:, 0], tiles[:, 1] = middles.real, middles.imag
+    half = np.array(pyramid[0].shape[::-1]) / 2
+    seen = (np.abs(tiles[:, :2] - half) < half + envelope_sides(tiles) / 2).all(axis=1)
+    cells = np.zeros((len(tiles), _TILE, _TILE, BINS), np.float32)
+    cells[seen] = _histograms(pyramid, *_frames(pyramid, tiles[seen], tile, 0), tile)[:, 1:-1, 1:-1]
+    cells = cells.reshape(*counts, _TILE, _TILE, BINS).swapaxes(1, 2)
+    cells = cells.reshape(1, counts[0] * _TILE, -1, BINS)[:, : grid.rows, : grid.columns]
+    features = np.empty((1, grid.rows, grid.columns, CHANNELS), np.uint8)
+    _normalise(np.ascontiguousarray(cells), np.float32(_NOISE * grid.samples**2), features)
+    return features[0]
+
+
+def _frames(
+    pyramid: Pyramid, windows: Boxes, grid: Grid, blur: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Choose the level at which a step between samples is about one pixel."""
+    step_x = windows[:, 2] / (grid.columns * grid.samples)
+    step_y = windows[:, 3] / (grid.rows * grid.samples)
     levels = np.rint(np.log2(np.abs(step_x * step_y)) + blur).astype(np.int64)
     levels = np.minimum(np.maximum(levels, 0), len(pyramid.layout) - 1)
     heading = headings(windows)
     frames = np.column_stack([centres(windows), step_x * heading, 1j * step_y * heading])
-    frames *= np.exp2(-0.5 * levels)[:, None]
-    features = np.empty((len(windows), grid.rows, grid.columns, CHANNELS), np.uint8)
-    for start in range(0, len(windows), _BATCH):
-        batch = slice(start, start + _BATCH)
-        histograms = gradient_histograms(pyramid, levels[batch], frames[batch], rows, columns, BINS)
-        _normalise(histograms, np.float32(_NOISE * grid.samples**2), features[batch])
-    return features
+    return levels, frames * np.exp2(-0.5 * levels)[:, None]
+
+
+def _histograms(pyramid: Pyramid, levels: np.ndarray, frames: np.ndarray, grid: Grid) -> np.ndarray:
+    rows, columns = (_pooling(cells, cells * grid.samples) for cells in (grid.rows, grid.columns))
+    return gradient_histograms(pyramid, levels, frames, rows, columns, BINS)
 
 
 def quarter_turn(features: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A fitted Pair Hough model, and its path from an image to detections."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from phm_dask.features.pyramid import Pyramid, resized
 from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes, scaled, sizes
 from phm_dask.geometry.detections import Detections
 from phm_dask.geometry.explanation import Explanation
-from phm_dask.geometry.overlap import suppress
+from phm_dask.geometry.overlap import iou, suppress
 from phm_dask.pairhough.calibration import Calibration, Candidates
 from phm_dask.pairhough.categories import ROUND, Category, Proposals
 from phm_dask.pairhough.folds import ALL_FOLDS
@@ -21,8 +22,8 @@ from phm_dask.pairhough.sweep import sweep
 from phm_dask.pairhough.voter import Voter
 from phm_dask.settings.features import SearchSettings
 
-_NO_SUPPORT = 0.02  # added to the density of votes, so that its logarithm has a floor
-_MOST_INSIDE = 0.75  # share of a box that may lie in a better one of its class
+from phm_dask.tweak import tweak
+_MOST_INSIDE = tweak('inside', 0.8)  # share of a box that may lie in a better one of its class
 _RIVAL_IOU = 0.5  # above this, boxes of different classes claim the same object
 
 
@@ -57,22 +58,20 @@ class PairHoughModel:
     def propose(
         self, pyramid: Pyramid, space: VoteSpace, ranges: np.ndarray, fold: int = ALL_FOLDS
     ) -> Proposals:
+        """Return proposals whose scores are rough log-odds."""
         proposals, views = self.voter.propose(space, pyramid[0].shape), self.voter.views
+        proposals = replace(proposals, scores=np.log(proposals.scores))
         if not len(self.swept):
             return proposals
         more = sweep(pyramid, self.ranker.templates, views, self.swept, ranges[views.classes], fold)
-        return Proposals.concatenate([proposals, more])
+        return Proposals.concatenate([proposals, replace(more, scores=3 * more.scores - 1)])
 
     def rank(
         self, pyramid: Pyramid, space: VoteSpace, proposals: Proposals, fold: int = ALL_FOLDS
     ) -> Candidates:
-        candidates = self.ranker.rank(pyramid, proposals, fold)
+        candidates = self.ranker.rank(pyramid, proposals, partial(self.voter.support, space), fold)
         xy = candidates.boxes[:, :2]
-        candidates = candidates[((xy >= 0) & (xy <= pyramid[0].shape[::-1])).all(axis=1)]
-        views = self.voter.views.nearest(candidates.classes, candidates.boxes)
-        support = self.voter.support(space, candidates.boxes, views)
-        candidates.evidence[:, 1] = np.log(support + _NO_SUPPORT)
-        return candidates
+        return candidates[((xy >= 0) & (xy <= pyramid[0].shape[::-1])).all(axis=1)]
 
     def wanted(self, candidates: Candidates, search: SearchSettings) -> Candidates:
         """Keep the sizes and angles asked for. Symmetric objects take the angle that suits best."""
@@ -88,12 +87,15 @@ class PairHoughModel:
         return replace(candidates, boxes=as_boxes(boxes))[suits]
 
     def distinct(self, candidates: Candidates) -> Candidates:
-        """Keep one candidate for each object."""
+        """Keep one candidate for each object, placed at the mean of those that agree with it."""
         odds, kept = self.calibration.log_odds(candidates.evidence), np.zeros(len(candidates), bool)
+        boxes = candidates.boxes.copy()
         for index in np.unique(candidates.classes):
             own = np.flatnonzero(candidates.classes == index)
-            kept[own[suppress(candidates.boxes[own], odds[own], self.max_iou, _MOST_INSIDE)]] = True
-        return candidates[kept][suppress(candidates.boxes[kept], odds[kept], _RIVAL_IOU)]
+            best = suppress(boxes[own], odds[own], self.max_iou, _MOST_INSIDE)
+            kept[own[best]], boxes[own[best]] = True, _consensus(boxes[own], odds[own], best)
+        candidates = replace(candidates, boxes=boxes)[kept]
+        return candidates[suppress(candidates.boxes, odds[kept], _RIVAL_IOU)]
 
     def report(self, candidates: Candidates) -> Detections:
         scores = self.calibration.probability(candidates.evidence) * candidates.certainty
@@ -129,3 +131,15 @@ class PairHoughModel:
     def summary(self) -> dict[str, str]:
         swept = {self.labels[index] for index in self.voter.views.classes[self.swept]}
         return summarise(self.categories, self.voter, self.shrink, swept, self.quality)
+
+
+def _consensus(boxes: Boxes, odds: np.ndarray, best: np.ndarray) -> Boxes:
+    """Return the ``best`` boxes, each averaged with the boxes that nearly coincide with it."""
+    winners, others = np.nonzero(iou(boxes[best], boxes) > 0.55)
+    offsets = boxes[others] - boxes[best[winners]]
+    offsets[:, 4] = angle_error(offsets[:, 4], 0)
+    lead = np.maximum(odds[best[winners]] - odds[others], 0)
+    weights = np.exp(-0.5 * lead) * (np.abs(offsets[:, 4]) < 30)
+    shifts = np.zeros((len(best), 5))
+    np.add.at(shifts, winners, offsets * weights[:, None])
+    return as_boxes(boxes[best] + shifts / np.bincount(winners, weights, len(best))[:, None])

@@ -1,4 +1,4 @@
-"""A small network on HOG that says what a box holds, and how to move it onto that object."""
+"""Saying from its HOG what a box holds, and how to move it onto that object."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,13 @@ import numpy as np
 from phm_dask.columns import Columns
 from phm_dask.features.pyramid import Pyramid
 from phm_dask.geometry.boxes import Boxes, angle_error, centres, headings, padded
-from phm_dask.pairhough.folds import ALL_FOLDS, FOLDS, members
+from phm_dask.pairhough.folds import ALL_FOLDS, members
 from phm_dask.pairhough.hog import Grid, describe
 
 # Outputs are the box's correction, whether it faces backwards, and a logit for each class.
 CORRECTION, BACKWARDS, CLASSES = slice(0, 5), 5, slice(6, None)
 _SHAPE_STEPS = np.linspace(-2.4, 2.4, 16, endpoint=False)  # of log(width / height)
+_SURELY_BACKWARDS = 0.7  # log-odds; in doubt, the proposal's own heading stands
 _BATCH = 512
 
 
@@ -60,6 +61,7 @@ class Verdicts(Columns):
 
     boxes: Boxes  # corrected
     logits: np.ndarray  # (n, classes), against background
+    margins: np.ndarray  # (n, views), of the linear SVMs
 
     @property
     def scores(self) -> np.ndarray:
@@ -69,25 +71,30 @@ class Verdicts(Columns):
 
 @dataclass(frozen=True, eq=False)
 class Refiner:
-    """One network with a hidden layer for each fold; their mean serves the finished model."""
+    """A network and linear SVMs for each fold; their means serve the finished model.
+
+    The network places boxes and tells classes apart. The SVMs rank better from few examples.
+    """
 
     window: Window
-    hidden_weights: np.ndarray  # (folds, hidden, inputs) float32
-    hidden_biases: np.ndarray  # (folds, hidden)
+    weights: np.ndarray  # (folds, hidden + views, inputs) float32: hidden units, and then SVMs
+    biases: np.ndarray  # (folds, hidden + views)
     output_weights: np.ndarray  # (folds, outputs, hidden)
     output_biases: np.ndarray  # (folds, outputs)
 
     def judge(self, pyramid: Pyramid, boxes: Boxes, fold: int = ALL_FOLDS) -> Verdicts:
         batches = [boxes[start : start + _BATCH] for start in range(0, len(boxes) or 1, _BATCH)]
-        outputs = np.vstack([self.outputs(self.window.features(pyramid, b), fold) for b in batches])
+        answers = [self.answer(self.window.features(pyramid, batch), fold) for batch in batches]
+        outputs, margins = map(np.concatenate, zip(*answers, strict=True))
         moved = self.window.corrected(boxes, outputs[:, CORRECTION])
-        moved[:, 4] = (moved[:, 4] + 180 * (outputs[:, BACKWARDS] > 0)) % 360
-        return Verdicts(moved, outputs[:, CLASSES])
+        moved[:, 4] = (moved[:, 4] + 180 * (outputs[:, BACKWARDS] > _SURELY_BACKWARDS)) % 360
+        return Verdicts(moved, outputs[:, CLASSES], margins)
 
-    def outputs(self, features: np.ndarray, fold: int = ALL_FOLDS) -> np.ndarray:
-        chosen = members(fold)
-        first = self.hidden_weights[chosen]
-        hidden = features.astype(np.float32) @ first.reshape(-1, first.shape[2]).T
-        hidden = np.maximum(hidden + self.hidden_biases[chosen].ravel(), 0)
-        total = hidden @ np.hstack(list(self.output_weights[chosen])).T
-        return (total + self.output_biases[chosen].sum(axis=0)) / len(range(FOLDS)[chosen])
+    def answer(self, features: np.ndarray, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the network's outputs and the SVMs' margins."""
+        weights, biases = self.weights[members(fold)], self.biases[members(fold)]
+        sums = features.astype(np.float32) @ weights.reshape(biases.size, -1).T + biases.ravel()
+        sums, hidden = sums.reshape(-1, *biases.shape).swapaxes(0, 1), self.output_weights.shape[2]
+        outputs = np.maximum(sums[..., :hidden], 0) @ self.output_weights[members(fold)].mT
+        outputs += self.output_biases[members(fold), None]
+        return outputs.sum(axis=0) / len(biases), sums[..., hidden:].sum(axis=0) / len(biases)

@@ -9,16 +9,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from phm_dask.compiled import kernel
+from phm_dask.compiled import inline, kernel
 from phm_dask.features.pyramid import Pyramid
 from phm_dask.geometry.boxes import envelope_sides
 from phm_dask.pairhough.categories import Proposals, Views
-from phm_dask.pairhough.hog import CHANNELS, Grid, describe, quarter_turn
+from phm_dask.pairhough.hog import CHANNELS, Grid, describe_image, quarter_turn
 from phm_dask.pairhough.templates import Template, cells_along
 
 _SCALES_PER_OCTAVE = 3
 _LEAST_SCORE = -1.2  # just outside the SVM's margin
 _PIXELS_PER_PROPOSAL = 400
+_STRETCH = 512  # places scored together, whose inputs stay in the nearer caches
 _RIM = 1.5  # cells beyond the image's edge that a window may cover
 _FINEST_CELL, _CHEAP_CELL = 2.5, 6.0  # pixels
 
@@ -46,16 +47,14 @@ def sweep(
         cell = 2 ** (step / _SCALES_PER_OCTAVE)
         active = np.flatnonzero((np.rint(steps[0]) <= step) & (step <= np.rint(steps[1])))
         for angle in np.arange(turns if len(active) else 0) * 90 / turns:
-            planes = _dense_hog(pyramid, cell, angle)
-            peaks = [
-                (_peaks(planes, weights, bias), (along[i] * cell, angle + 90 * quarter, swept[i]))
-                for i in active
-                for quarter, (weights, bias) in enumerate(filters[i])
-            ]
-            offset, score = np.concatenate([p for p, _ in peaks]).T
-            place = offset * cell * np.exp(1j * np.radians(angle)) + complex(*shape[::-1]) / 2
-            kinds = np.repeat([kind for _, kind in peaks], [len(p) for p, _ in peaks], axis=0)
-            found.append(np.column_stack([place.real, place.imag, kinds, score.real]))
+            planes = _dense_hog(pyramid, cell, angle, templates[0].grid.samples)
+            peaks = [_peaks(planes, *pair) for i in active for pair in filters[i]]
+            x, y, score, half_turns = np.concatenate(peaks).T
+            place = (x + 1j * y) * cell * np.exp(1j * np.radians(angle)) + complex(*shape[::-1]) / 2
+            source, quarter = np.divmod(np.repeat(np.arange(len(peaks)), list(map(len, peaks))), 2)
+            size, turn = along[active[source]] * cell, angle + 90 * quarter + 180 * half_turns
+            columns = place.real, place.imag, size, turn, swept[active[source]], score
+            found.append(np.column_stack(columns))
     rows = np.concatenate(found)
     rows = rows[((rows[:, :2] > 0) & (rows[:, :2] < shape[::-1])).all(axis=1)]
     most = 200 + shape[0] * shape[1] // _PIXELS_PER_PROPOSAL
@@ -65,69 +64,76 @@ def sweep(
 
 
 def _quarter_turns(template: Template, fold: int) -> list[tuple[np.ndarray, np.float32]]:
-    """Quarter turns only permute a template, so the image need be turned by less than 90°."""
+    """Return the template at 0° and 180°, and at 90° and 270°, with its bias.
+
+    Quarter turns only permute a template, so the image need be turned by less than 90°.
+    """
     weights, bias = template.svm(fold)
     turns = [weights]
     for _ in range(3):
-        turns.append(np.ascontiguousarray(quarter_turn(turns[-1])))
-    return [(turn, np.float32(bias)) for turn in turns]
+        turns.append(quarter_turn(turns[-1]))
+    return [(np.ascontiguousarray(np.stack(turns[k::2], axis=2)), np.float32(bias)) for k in (0, 1)]
 
 
-def _dense_hog(pyramid: Pyramid, cell: float, angle: float) -> np.ndarray:
+def _dense_hog(pyramid: Pyramid, cell: float, angle: float, samples: int) -> np.ndarray:
     """Return (CHANNELS, rows, columns) over a turned window that holds the whole image."""
     height, width = pyramid[0].shape
     whole = np.array([[width / 2, height / 2, width, height, angle]])
     columns, rows = np.ceil(envelope_sides(whole)[0] / cell + 2 * _RIM).astype(int)
     whole[0, 2:4] = columns * cell, rows * cell
-    cells = describe(pyramid, whole, Grid(int(rows), int(columns)))[0]
+    cells = describe_image(pyramid, whole, Grid(int(rows), int(columns), samples))
     return np.ascontiguousarray(cells.transpose(2, 0, 1), np.float32)
 
 
 @kernel
 def _peaks(planes: np.ndarray, weights: np.ndarray, bias: np.float32) -> np.ndarray:
-    """Return complex rows of (offset in cells from the planes' centre, score) at local maxima."""
+    """Slide two templates of one shape, which share every load of the planes.
+
+    Return rows of (x, y, score, template) at local maxima, in cells from the planes' centre.
+    """
     _, height, width = planes.shape
     rows, columns = height - weights.shape[0] + 1, width - weights.shape[1] + 1
     if rows < 1 or columns < 1:
-        return np.empty((0, 2), np.complex128)
+        return np.empty((0, 4))
     flat, plane = planes.reshape(-1), np.uint64(height * width)
-    scores = np.empty((rows - 1) * width + columns, np.float32)
-    for start in range(0, len(scores), 256):  # a stretch whose inputs stay in the nearest cache
-        stretch = scores[start : start + 256]
-        for i in range(len(stretch)):
-            stretch[i] = bias
+    scores = np.full((2, rows * width), bias, np.float32)
+    length = (rows - 1) * width + columns
+    for start in range(0, length, _STRETCH):
+        end = min(start + _STRETCH, length)
         for dy in range(weights.shape[0]):
             for dx in range(weights.shape[1]):
-                _add_cell(flat[start + dy * width + dx :], plane, weights[dy, dx], stretch)
-    peaks = np.empty((rows * columns, 2), np.complex128)
+                cells = flat[start + dy * width + dx :]
+                _add_cell(cells, plane, weights[dy, dx], scores[0, start:end], scores[1, start:end])
+    peaks = np.empty((2 * rows * columns, 4))
     count = 0
-    for y in range(rows):
-        for x in range(columns):
-            score = scores[y * width + x]
-            if score > _LEAST_SCORE and _is_highest(scores, width, rows, columns, y, x):
-                peaks[count, 0] = complex(x - (columns - 1) / 2, y - (rows - 1) / 2)
-                peaks[count, 1] = score
-                count += 1
+    for k in range(2):
+        for y in range(rows):
+            for x in range(columns):
+                score = scores[k, y * width + x]
+                if score > _LEAST_SCORE and _is_highest(scores[k], width, rows, columns, y, x):
+                    peaks[count, 0], peaks[count, 1] = x - (columns - 1) / 2, y - (rows - 1) / 2
+                    peaks[count, 2], peaks[count, 3] = score, k
+                    count += 1
     return peaks[:count]
 
 
-@kernel
-def _add_cell(flat: np.ndarray, plane: np.uint64, weights: np.ndarray, scores: np.ndarray) -> None:
-    for channel in range(0, CHANNELS, 5):  # five at a time spares loads and stores of the scores
-        a, b, c, d, e = weights[channel : channel + 5]
-        at = np.uint64(channel) * plane
-        for i in range(np.uint64(len(scores))):
-            j = at + i
-            scores[i] += (
-                a * flat[j]
-                + b * flat[j + plane]
-                + c * flat[j + plane + plane]
-                + d * flat[j + plane + plane + plane]
-                + e * flat[j + plane + plane + plane + plane]
-            )
+@inline
+def _add_cell(
+    cells: np.ndarray, plane: np.uint64, weights: np.ndarray, one: np.ndarray, other: np.ndarray
+) -> None:
+    for c in range(0, CHANNELS, 5):  # five channels at a time spare loads and stores of the scores
+        u, v = weights[0, c:], weights[1, c:]
+        u0, u1, u2, u3, u4 = u[0], u[1], u[2], u[3], u[4]
+        v0, v1, v2, v3, v4 = v[0], v[1], v[2], v[3], v[4]
+        for i in range(np.uint64(len(one))):
+            at = np.uint64(c) * plane + i
+            x0, x1, x2 = cells[at], cells[at + plane], cells[at + plane + plane]
+            x3, x4 = cells[at + np.uint64(3) * plane], cells[at + np.uint64(4) * plane]
+            one[i] += u0 * x0 + u1 * x1 + u2 * x2 + u3 * x3 + u4 * x4
+            other[i] += v0 * x0 + v1 * x1 + v2 * x2 + v3 * x3 + v4 * x4
 
 
-@kernel
+@inline
 def _is_highest(scores: np.ndarray, width: int, rows: int, columns: int, y: int, x: int) -> bool:
     for row in range(max(y - 1, 0), min(y + 2, rows)):
         for column in range(max(x - 1, 0), min(x + 2, columns)):

@@ -10,13 +10,14 @@ from phm_dask.geometry.boxes import Boxes, sizes
 from phm_dask.pairhough.folds import ALL_FOLDS, members
 from phm_dask.pairhough.hog import Grid, describe
 
-_CELLS = 32
+from phm_dask.tweak import tweak
+_CELLS, _SAMPLES = tweak('tcells', 32), tweak('tsamples', 4)
 
 
 def template_grid(aspect: float) -> Grid:
     """Return square cells over the box and half a cell around it."""
     inner = Grid.fitting(aspect, _CELLS)
-    return Grid(inner.rows + 1, inner.columns + 1)
+    return Grid(inner.rows + 1, inner.columns + 1, _SAMPLES)
 
 
 def cells_along(grid: Grid) -> int:
@@ -41,7 +42,7 @@ class Template:
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid(*self.weights.shape[1:3])
+        return Grid(self.weights.shape[1], self.weights.shape[2], _SAMPLES)
 
     def svm(self, fold: int = ALL_FOLDS) -> tuple[np.ndarray, float]:
         return self.weights[members(fold)].mean(axis=0), float(self.biases[members(fold)].mean())

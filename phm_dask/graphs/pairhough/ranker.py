@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import attrgetter, itemgetter
 
 import dask.bag as db
@@ -24,9 +25,9 @@ from phm_dask.pairhough.templates import template_grid
 from phm_dask.pairhough.training import calibrating, network, review
 from phm_dask.pairhough.training.samples import Lesson, Sampler, Samples
 from phm_dask.pairhough.training.scenes import Scene
-from phm_dask.pairhough.training.svm import fit_template
+from phm_dask.pairhough.training.svm import fit_template, fit_view
 from phm_dask.pairhough.training.targets import EXACT, ROUGH
-from phm_dask.pairhough.training.tuning import views_to_sweep
+from phm_dask.pairhough.training.tuning import choose_sweep
 from phm_dask.pairhough.voter import Voter
 from phm_dask.seeds import generator
 from phm_dask.settings import Settings
@@ -56,8 +57,9 @@ def train_ranker(material: Material, voter: Voter, settings: Settings) -> PairHo
     searched = material.some(RIGID.scenes, RIGID.pixels)
     arguments = shared(voter), shared(categories), view_size_ranges(material)
     reviews = _review(material, searched, review.review_votes, *arguments)
-    swept = _choose_swept(voter, reviews, settings)
-    budget = VARIED if len(swept) else RIGID
+    coverage = review.Coverage.concatenate(_gather(reviews, "coverage"))
+    swept, varied = choose_sweep(voter.views, coverage[coverage.examples], settings.voting.sweep)
+    budget, doubt = VARIED if varied else RIGID, np.inf
     lessons = _lessons(material, budget) if settings.ranking.refine else []
     members = [
         [_new_member(lesson, hidden, len(categories), seed, fold) for fold in range(FOLDS)]
@@ -66,14 +68,15 @@ def train_ranker(material: Material, voter: Voter, settings: Settings) -> PairHo
     prior = calibrating.WITH_REFINERS if lessons else calibrating.TEMPLATES_ONLY
     calibration, max_iou = prior, _max_iou(material)
     for number in range(budget.rounds):
-        sampler = _sampler(material, lessons, budget, len(searched))
-        samples = db.map(_draw, material.scenes, reviews, shared(sampler), shared(calibration), seed, number)
-        ranker, members = _fit(material, samples, lessons, members, budget, settings, number)
+        sampler = _sampler(material, lessons, budget, len(searched), len(swept) > 0 or not lessons)
+        samples = db.map(_draw, material.scenes, reviews, shared(sampler), shared(calibration), doubt, seed, number)
+        ranker, members = _fit(sampler, samples, members, budget, settings, number)
         model = PairHoughModel(material.plan.shrink, voter, swept, ranker, calibration, max_iou)
         searched = material.some(budget.scenes, budget.pixels)
         reviews = _review(material, searched, review.review, shared(model))
         outcomes = review.Outcomes.concatenate(_gather(reviews, "outcomes"))
         calibration = calibrating.calibrate(outcomes.evidence, outcomes.found, prior)
+        doubt = review.level_of_doubt(outcomes, calibration)
         coverage = review.Coverage.concatenate(_gather(reviews, "coverage"))
         quality = review.measure(outcomes, coverage, calibration, len(categories))
         debug("   round", number, quality.average_precision.round(3), quality.proposal_recall.round(2), calibration.weights.round(2), round(calibration.bias, 2), calibration.labelled, quality.unlabelled)  # DEBUG
@@ -93,24 +96,18 @@ def _gather(reviews: db.Bag, name: str) -> list:
     return compute(reviews.filter(bool).map(attrgetter(name)))[0]
 
 
-def _choose_swept(voter: Voter, reviews: db.Bag, settings: Settings) -> np.ndarray:
-    if settings.voting.sweep is not None:
-        return np.arange(len(voter.views) * settings.voting.sweep)
-    coverage = review.Coverage.concatenate(_gather(reviews, "coverage"))
-    coverage = coverage[coverage.examples]
-    debug("   vote recall", (np.bincount(coverage.classes, coverage.proposed) / np.bincount(coverage.classes)).round(3))  # DEBUG
-    return views_to_sweep(voter, coverage.views, coverage.proposed)
-
-
 def _lessons(material: Material, budget: Budget) -> list[Lesson]:
     lessons = []
-    for cells, margin, tolerance, jitter, hard in (
-        (budget.cells[0], tweak("m0", 0.45), ROUGH, tweak("j0", 1.1), 0.3),
-        (budget.cells[1], tweak("m1", 0.3), EXACT, tweak("j1", 0.55), 0.7),
+    # Surroundings that were made up say nothing about the objects.
+    pasted = np.mean([plan.margin > 0 for plan in material.plan.scenes if len(plan.truth)]) > 0.5
+    for cells, samples, margin, tolerance, jitter, hard in (
+        (budget.cells[0], tweak("s0", 4), tweak("m0", 0.3), ROUGH, tweak("j0", 1.1), 0.3),
+        (budget.cells[1], tweak("s1", 5), tweak("m1", 0.1), EXACT, tweak("j1", 0.55), 0.7),
     ):
+        margin -= tweak('pm', 0.2) * pasted
         windows = padded(material.examples.boxes, margin)
         aspect = float(np.exp(np.log(windows[:, 2] / windows[:, 3]).mean()))
-        lessons.append(Lesson(Window(Grid.fitting(aspect, cells), margin), tolerance, jitter, hard))
+        lessons.append(Lesson(Window(Grid.fitting(aspect, cells, samples), margin), tolerance, jitter, hard))
     return lessons
 
 
@@ -120,15 +117,16 @@ def _new_member(lesson: Lesson, hidden: int, classes: int, seed: int, fold: int)
     return network.new_member(lesson.window.length, hidden, classes, rng)
 
 
-def _sampler(material: Material, lessons: Sequence[Lesson], budget: Budget, scenes: int) -> Sampler:
+def _sampler(material: Material, lessons: Sequence[Lesson], budget: Budget, scenes: int, templates: bool) -> Sampler:
     examples, views = material.examples, material.views
-    per_view = 2 * budget.negatives / 10 / np.sqrt(len(views))
+    per_view = tweak('tneg', 0.4) * budget.negatives / np.sqrt(len(views))
     return Sampler(
         *(material.categories, views, tuple(lessons)),
         share_out(budget.positives, np.bincount(examples.classes)),
-        0.4 * per_view / np.bincount(examples.views),
+        0.5 * per_view / np.bincount(examples.views) if templates else np.empty(0),
         budget.negatives / scenes,
         per_view / scenes,
+        2 * max(1, round(tweak('versions', 60) / len(material.plan.scenes))),
     )
 
 
@@ -137,48 +135,49 @@ def _draw(
     seen: review.Review | None,
     sampler: Sampler,
     calibration: Calibration,
+    doubt: float,
     seed: int,
     number: int,
 ) -> list[Samples]:
     if seen and seen.candidates and seen.outcomes:
-        scene = scene.ignoring(seen.candidates.boxes[review.unlabelled(seen.outcomes, calibration)])
+        suspects = review.suspects(seen.outcomes, calibration, doubt)
+        scene = scene.ignoring(seen.candidates.boxes[suspects])
     return sampler.draw(scene, seen and seen.mistakes, generator(seed, "samples", number, scene.index))
 
 
 def _fit(
-    material: Material,
+    sampler: Sampler,
     samples: db.Bag,
-    lessons: Sequence[Lesson],
     members: list[list[network.Member]],
     budget: Budget,
     settings: Settings,
     number: int,
 ) -> tuple[Ranker, list[list[network.Member]]]:
-    """Each template and each member of a refiner is a task, on its own bounded sample."""
-    seed, views = settings.random_state, material.views
+    """Each SVM and each member of a network is a task, on a bounded sample."""
+    views, lessons, count = sampler.views, sampler.lessons, len(sampler.template_positives)
+    rng = partial(generator, settings.random_state, "fit", number)
     (samples,) = persist(samples, title="Sampling boxes")
     gathered = [
         delayed(Samples.concatenate)(samples.map(itemgetter(index)))
-        for index in range(len(views) + len(lessons))
+        for index in range(count + len(lessons))
     ]
     templates = [
-        delayed(fit_template)(gathered[view], template_grid(aspect), generator(seed, "svm", view))
-        for view, aspect in enumerate(views.aspects)
+        delayed(fit_template)(gathered[view], view, template_grid(views.aspects[view]), rng(view))
+        for view in range(count)
     ]
-    steps = round(budget.steps * settings.ranking.effort * len(material.categories) ** 0.25)
+    svms = [
+        [delayed(fit_view)(shown, view, rng(view)) for view in range(len(views))]
+        for shown in gathered[count:]
+    ]
+    steps = round(budget.steps * settings.ranking.effort * len(sampler.categories) ** 0.25)
+    train = delayed(network.train_member)
     training = [
-        [
-            delayed(network.train_member)(
-                *(shared(member), gathered[len(views) + index], fold, lesson.window.grid, steps),
-                generator(seed, "steps", number, index, fold),
-            )
-            for fold, member in enumerate(members[index])
-        ]
-        for index, lesson in enumerate(lessons)
+        [train(shared(m), shown, k, lesson.window.grid, steps, rng(k)) for k, m in enumerate(team)]
+        for lesson, team, shown in zip(lessons, members, gathered[count:], strict=True)
     ]
-    templates, members = compute(templates, training, title="Fitting the ranker")
-    refiners = (network.as_refiner(lesson.window, m) for lesson, m in zip(lessons, members, strict=True))
-    return Ranker(material.categories, views, tuple(templates), tuple(refiners)), members
+    templates, svms, members = compute(templates, svms, training, title="Fitting the ranker")
+    refiners = map(network.as_refiner, [lesson.window for lesson in lessons], members, svms)
+    return Ranker(tuple(sampler.categories), views, tuple(templates), tuple(refiners)), members
 
 
 def _max_iou(material: Material) -> float:
@@ -188,4 +187,4 @@ def _max_iou(material: Material) -> float:
         truth = truth[truth.examples][:500]
         table = iou(truth.boxes, truth.boxes) * (truth.classes[:, None] == truth.classes)
         overlaps.append((table - np.eye(len(truth))).max(axis=1, initial=0))
-    return float(np.clip(np.percentile(np.concatenate(overlaps), 98) + 0.1, 0.3, 0.5))
+    return float(np.clip(np.percentile(np.concatenate(overlaps), 98) + 0.12, 0.35, 0.5))

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-_FEATHER = 0.05  # of a piece's shorter side
+from phm_dask.features.pyramid import resized
+from phm_dask.tweak import tweak
+_REACH = 0.4  # of a piece's shorter side
 
 
 def clutter(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
@@ -36,27 +38,40 @@ def collage(
     if not pieces:
         return clutter(shape, rng)
     canvas = np.full(shape, pieces[0].mean(), np.uint8)
-    step_y, step_x = np.maximum(0.8 * np.min([piece.shape for piece in pieces], axis=0), 1)
+    zoom = np.exp(rng.uniform(0, 1.2))  # enlarged pieces give calmer, larger structures
+    step_y, step_x = np.maximum(1.1 * zoom * np.min([piece.shape for piece in pieces], axis=0), 1)
     for top in np.arange(-rng.uniform(0.2, 1) * step_y, shape[0], step_y):
         for left in np.arange(-rng.uniform(0.2, 1) * step_x, shape[1], step_x):
             piece = pieces[rng.integers(len(pieces))][:, :: rng.choice([-1, 1])]
-            paste(canvas, piece, int(top), int(left), rng)
+            paste(canvas, resized(np.ascontiguousarray(piece), zoom), int(top), int(left), rng)
     return canvas
 
 
 def paste(
     canvas: np.ndarray, piece: np.ndarray, top: int, left: int, rng: np.random.Generator
 ) -> None:
-    """Blend a piece in. Each side continues outwards by a random margin, so no seam is a cue."""
-    feather = max(_FEATHER * min(piece.shape), 2.0)
-    margins = rng.integers(0, round(2 * feather) + 1, (2, 2))
-    piece = np.pad(piece, margins, mode="edge")
-    rows, columns = (np.arange(length) for length in piece.shape)
-    ramps = [np.minimum((np.minimum(i, i[::-1]) + 1) / feather, 1) for i in (rows, columns)]
-    y, x = rows + top - margins[0, 0], columns + left - margins[1, 0]
-    rows, columns = rows[(y >= 0) & (y < canvas.shape[0])], columns[(x >= 0) & (x < canvas.shape[1])]
-    if len(rows) and len(columns):
-        under = canvas[y[rows[0]] : y[rows[-1]] + 1, x[columns[0]] : x[columns[-1]] + 1]
-        over = piece[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        opacity = np.outer(ramps[0][rows], ramps[1][columns])
-        under[:] = np.rint(over * opacity + under * (1 - opacity))
+    """Blend a piece in with no seam to learn.
+
+    Its edge continues outwards and fades slowly, while the canvas's fine detail starts at once.
+    """
+    reach = max(round(_REACH * min(piece.shape)), 2)
+    fade, detail = (_ramps(piece.shape, reach, share, rng) for share in (1.0, rng.uniform(0.2, 1)))
+    piece = np.pad(piece, reach, mode="reflect" if rng.random() < tweak("reflect", 0.3) else "edge")
+    corner = np.array([top, left]) - reach
+    first, last = np.maximum(corner, 0), np.minimum(corner + piece.shape, canvas.shape)
+    if (first < last).all():
+        under = canvas[first[0] : last[0], first[1] : last[1]]
+        part = tuple(map(slice, first - corner, last - corner))
+        smooth = cv2.blur(under, (reach | 1, reach | 1)).astype(np.float32)
+        blend = smooth + fade[part] * (piece[part] - smooth) + (1 - detail[part]) * (under - smooth)
+        under[:] = np.rint(blend.clip(0, 255))
+
+
+def _ramps(shape: tuple[int, ...], reach: int, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Return 1 on a padded piece, falling to 0 within a random part of the padding on each side."""
+    profiles = []
+    for length in shape:
+        outside = reach - np.arange(length + 2 * reach, dtype=np.float32)
+        before, after = share * reach * rng.uniform(0.3, 1, 2)
+        profiles.append((1 - np.maximum(outside / before, outside[::-1] / after)).clip(0, 1))
+    return np.outer(*profiles)

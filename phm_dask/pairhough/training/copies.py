@@ -14,6 +14,8 @@ from phm_dask.pairhough.table import ROW, KeyedRows, vote_rows
 from phm_dask.pairhough.training.cutouts import cut_out
 from phm_dask.pairhough.training.scenes import Scene, covered, mirrored, same_looking
 from phm_dask.pairhough.voter import Vocabulary
+from phm_dask.pairhough.training.distortion import distort
+from phm_dask.tweak import tweak
 from phm_dask.seeds import generator
 from phm_dask.settings.detector import PairSettings
 from phm_dask.settings.features import FeatureSettings
@@ -54,6 +56,8 @@ def pictures_of(
             sides = envelope_sides(turned(padded(box, 0.3), turn))[0] + 2 * context * sizes(box)
             width, height = (sides * scale + 10).astype(int)
             picture, moved = cut_out(scene.image, box, scale, turn, (height, width))
+            if number and rng.random() < tweak("vdist", 0.7):
+                picture = distort(picture, extent * scale, rng)
             if category.mirror and number and rng.random() < (1 if number == 1 else 0.5):
                 flipped = mirrored(moved, width, np.array(category.mirror == "top-bottom"))
                 picture, moved = np.ascontiguousarray(picture[:, ::-1]), flipped

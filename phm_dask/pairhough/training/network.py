@@ -5,19 +5,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from phm_dask.compiled import kernel
-from phm_dask.pairhough.hog import CHANNELS, Grid
+from phm_dask.pairhough.hog import BINS, CHANNELS, Grid
 from phm_dask.pairhough.refiner import BACKWARDS, CLASSES, CORRECTION, Refiner, Window
 from phm_dask.pairhough.training.samples import Samples
 from phm_dask.pairhough.training.targets import UNKNOWN
 from phm_dask.tweak import tweak
 
 _BATCH = tweak("batch", 128)
-_RATE = tweak("rate", 0.002)
+_RATE = tweak("rate", 0.0012)
 _DECAY = tweak("decay", 0.1)
 _DROPOUT = tweak("dropout", 0.15)
 _OCCLUDED = tweak("occl", 0.3)  # share of samples in which a block of cells comes from another sample
 _CORRECTION_WEIGHT = tweak("cw", 0.5)
-_CENTRE, _SCALE = 80.0, 1 / 96  # bring the bytes near zero mean and unit spread
+_SCALE = 1 / 64  # brings the bytes near unit spread
+
+
+def _centres(inputs: int, grid: Grid) -> np.ndarray:
+    """Return the usual value of each input, which follows from how cells are normalised."""
+    cell = [62] * BINS + [92] * (BINS // 2) + [155, 150]
+    centres = np.full(inputs, 128, np.float32)
+    centres[: grid.length] = np.tile(cell, grid.rows * grid.columns)
+    return centres
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +42,15 @@ def new_member(inputs: int, hidden: int, classes: int, rng: np.random.Generator)
     return Member(first.astype(np.float32), second.astype(np.float32))
 
 
-def as_refiner(window: Window, members: list[Member]) -> Refiner:
-    """Fold the scaling of the inputs into the weights."""
+def as_refiner(
+    window: Window, members: list[Member], svms: list[tuple[np.ndarray, np.ndarray]]
+) -> Refiner:
+    """Fold the scaling of the inputs into the hidden layer, and append each view's SVM to it."""
     hidden, output = np.array([m.hidden for m in members]), np.array([m.output for m in members])
     weights = hidden[..., :-1] * np.float32(_SCALE)
-    biases = hidden[..., -1] - np.float32(_CENTRE) * weights.sum(axis=2)
+    biases = hidden[..., -1] - weights @ _centres(window.length, window.grid)
+    weights = np.concatenate([weights, *(w[:, None] for w, _ in svms)], axis=1)
+    biases = np.column_stack([biases, *(b for _, b in svms)])
     return Refiner(window, weights, biases, output[..., :-1].copy(), output[..., -1].copy())
 
 
@@ -55,10 +67,11 @@ def train_member(
     moments = [np.zeros((2, layer.size), np.float32) for layer in layers]
     inputs = np.ones((_BATCH, member.hidden.shape[1]), np.float32)
     keep = (rng.random(4 * inputs.shape[1]) > _DROPOUT) * np.float32(_SCALE / (1 - _DROPOUT))
+    centres = _centres(samples.features.shape[1], grid)
     for step, batch in enumerate(batches, 1):
         donors = batches[rng.integers(steps)]
-        _augment(samples.features, batch, donors, keep, grid.rows, grid.columns, rng.random((_BATCH, 6)), inputs)
-        targets = samples.classes[batch], samples.backwards[batch], samples.corrections[batch]
+        _augment(samples.features, batch, donors, centres, keep, grid.rows, grid.columns, rng.random((_BATCH, 6)) * [1, 0.3 / tweak('occl2', 0.15), 1, 1, 1, 1], inputs)
+        targets = samples.classes[batch], samples.fits[batch], samples.backwards[batch], samples.corrections[batch]
         rate = _RATE * min(step / 20, 1.02 - step / steps)
         for layer, slope, moment in zip(layers, gradients(member, inputs, *targets), moments, strict=True):
             _adam(layer.reshape(-1), slope.reshape(-1), moment, rate, step)
@@ -69,6 +82,7 @@ def gradients(
     member: Member,
     inputs: np.ndarray,
     classes: np.ndarray,
+    fits: np.ndarray,
     backwards: np.ndarray,
     corrections: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -80,7 +94,7 @@ def gradients(
     hidden = np.ones((len(inputs), member.output.shape[1]), inputs.dtype)
     np.maximum(inputs @ member.hidden.T, 0, out=hidden[:, :-1])
     errors = hidden @ member.output.T
-    _errors(errors, classes, backwards, corrections)
+    _errors(errors, classes, fits, backwards, corrections)
     hidden_errors = errors @ member.output[:, :-1]
     hidden_errors *= hidden[:, :-1] > 0
     return hidden_errors.T @ inputs, errors.T @ hidden
@@ -91,7 +105,7 @@ _FIRST_CLASS, _CORRECTIONS = CLASSES.start, CORRECTION.stop
 
 @kernel
 def _errors(
-    outputs: np.ndarray, classes: np.ndarray, backwards: np.ndarray, corrections: np.ndarray
+    outputs: np.ndarray, classes: np.ndarray, fits: np.ndarray, backwards: np.ndarray, corrections: np.ndarray
 ) -> None:
     """Replace outputs by the loss's slopes. Background has a fixed logit of 0."""
     for n in range(len(outputs)):
@@ -109,7 +123,7 @@ def _errors(
             row[k] = np.exp(row[k] - top)
             total += row[k]
         for k in range(_FIRST_CLASS, len(row)):
-            miss = row[k] / total - (classes[n] == k - _FIRST_CLASS)
+            miss = row[k] / total - fits[n] * (classes[n] == k - _FIRST_CLASS)
             # Slopes too small to matter would become denormal numbers, which are slow.
             row[k] = miss if classes[n] != UNKNOWN and abs(miss) > 1e-6 else 0
 
@@ -119,6 +133,7 @@ def _augment(
     features: np.ndarray,
     batch: np.ndarray,
     donors: np.ndarray,
+    centres: np.ndarray,
     keep: np.ndarray,
     rows: int,
     columns: int,
@@ -126,12 +141,12 @@ def _augment(
     inputs: np.ndarray,
 ) -> None:
     """Fill the inputs, with dropout, and with a block of cells hidden by another sample's."""
-    length, centre = features.shape[1], np.float32(_CENTRE)
+    length = features.shape[1]
     for n in range(len(batch)):
         mask = keep[int(draws[n, 0] * (len(keep) - length)) :]
         source, target = features[batch[n]], inputs[n]
         for j in range(length):
-            target[j] = (np.float32(source[j]) - centre) * mask[j]
+            target[j] = (np.float32(source[j]) - centres[j]) * mask[j]
         if draws[n, 1] < _OCCLUDED:
             height, width = 1 + int(draws[n, 2] * rows * 0.6), 1 + int(draws[n, 3] * columns * 0.6)
             top, left = int(draws[n, 4] * (rows - height + 1)), int(draws[n, 5] * (columns - width + 1))
@@ -139,7 +154,7 @@ def _augment(
             for y in range(top, top + height):
                 first = (y * columns + left) * CHANNELS
                 for j in range(np.uint64(first), np.uint64(first + width * CHANNELS)):
-                    target[j] = (np.float32(source[j]) - centre) * mask[j]
+                    target[j] = (np.float32(source[j]) - centres[j]) * mask[j]
 
 
 @kernel

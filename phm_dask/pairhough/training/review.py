@@ -19,6 +19,7 @@ from phm_dask.pairhough.training.samples import Mistakes
 from phm_dask.pairhough.training.scenes import Scene, held_out
 from phm_dask.pairhough.training.targets import finders
 from phm_dask.pairhough.voter import Voter
+from phm_dask.tweak import tweak
 from phm_dask.settings.features import SearchSettings
 
 _MOST_OUTCOMES = 100  # of a scene, beyond twice its objects
@@ -35,6 +36,7 @@ class Outcomes(Columns):
     found: np.ndarray  # an object of any class
     hit: np.ndarray  # an object of the right class
     apart: np.ndarray  # from every labelled object
+    among_objects: np.ndarray  # its scene has labels of its class
     held_out: np.ndarray
 
 
@@ -63,7 +65,7 @@ def review_votes(scene: Scene, voter: Voter, categories: Sequence[Category], ran
     for fold in scene.folds:
         found = voter.propose(voter.vote(pairs, ranges, held_out(fold)), scene.image.shape)
         parts.append(found[scene.folds_at(found.boxes) == fold])
-    proposals = _interleaved(parts)
+    proposals = _best_first(parts)
     return Review(Mistakes(proposals, proposals[:0]), _coverage(scene, proposals, categories))
 
 
@@ -76,7 +78,7 @@ def review(scene: Scene, model: PairHoughModel) -> Review:
         found = model.propose(pyramid, space, ranges, held_out(fold))
         proposed.append(found[scene.folds_at(found.boxes) == fold])
         ranked.append(model.rank(pyramid, space, proposed[-1], held_out(fold)))
-    proposals, candidates = _interleaved(proposed), Candidates.concatenate(ranked)
+    proposals, candidates = _best_first(proposed), Candidates.concatenate(ranked)
     odds = model.calibration.log_odds(candidates.evidence)
     views = voter.views.nearest(candidates.classes, candidates.boxes)
     hard = Proposals(candidates.boxes, views, odds)[np.argsort(-odds, kind="stable")]
@@ -93,11 +95,29 @@ def unlabelled(outcomes: Outcomes, calibration: Calibration) -> np.ndarray:
     return outcomes.apart & (share > _LIKELY_UNLABELLED)
 
 
+def level_of_doubt(outcomes: Outcomes, calibration: Calibration) -> float:
+    """Return the log-odds above which a false alarm among labelled objects is too doubtful to mine.
+
+    It is that of a weak true object, but never spares more false alarms than there are hits.
+    """
+    odds = calibration.log_odds(outcomes.evidence)
+    hits, alarms = odds[outcomes.found], -np.sort(-odds[outcomes.apart & outcomes.among_objects])
+    if not len(hits):
+        return np.inf
+    return max([np.percentile(hits, 15), *alarms[int(tweak("spare", 0.7) * len(hits)) :][:1]])
+
+
+def suspects(outcomes: Outcomes, calibration: Calibration, doubt: float) -> np.ndarray:
+    """Tell which false alarms must not become negatives."""
+    strong = calibration.log_odds(outcomes.evidence) > doubt
+    return unlabelled(outcomes, calibration) | (outcomes.apart & outcomes.among_objects & strong)
+
+
 def measure(
     outcomes: Outcomes, coverage: Coverage, calibration: Calibration, classes: int
 ) -> Quality:
-    suspects = unlabelled(outcomes, calibration)
-    outcomes, coverage = outcomes[outcomes.held_out & ~suspects], coverage[coverage.held_out]
+    spared = unlabelled(outcomes, calibration)
+    outcomes, coverage = outcomes[outcomes.held_out & ~spared], coverage[coverage.held_out]
     scores = calibration.probability(outcomes.evidence) * outcomes.certainty
     objects = np.bincount(coverage.classes, minlength=classes)
     precisions = [
@@ -106,16 +126,12 @@ def measure(
     ]
     proposed = np.bincount(coverage.classes, coverage.proposed, classes) / np.maximum(objects, 1)
     precision, recall, _ = precision_recall_f1(scores, outcomes.hit, len(coverage))
-    return Quality(objects, np.array(precisions), proposed, precision, recall, int(suspects.sum()))
+    return Quality(objects, np.array(precisions), proposed, precision, recall, int(spared.sum()))
 
 
-def _interleaved(parts: Sequence[Proposals]) -> Proposals:
-    """Join lists that are each best first. The sweep's scores restart after the votes'."""
+def _best_first(parts: Sequence[Proposals]) -> Proposals:
     proposals = Proposals.concatenate(parts)
-    restarts = np.flatnonzero(np.diff(proposals.scores, prepend=-np.inf) > 0)
-    places = np.arange(len(proposals))
-    ranks = places - restarts[np.searchsorted(restarts, places, "right") - 1]
-    return proposals[np.argsort(ranks, kind="stable")]
+    return proposals[np.argsort(-proposals.scores, kind="stable")]
 
 
 def _coverage(scene: Scene, proposals: Proposals, categories: Sequence[Category]) -> Coverage:
@@ -137,6 +153,7 @@ def _outcomes(scene: Scene, candidates: Candidates) -> tuple[Candidates, Outcome
         anything.hit,
         own.hit,
         overlaps.max(axis=1, initial=0) < 0.25,
+        np.isin(candidates.classes, truth.classes),
         scene.folds_at(candidates.boxes) != NEVER_HELD_OUT,
     )
     return candidates[~anything.ignored], outcomes[~anything.ignored]

@@ -22,6 +22,7 @@ from phm_dask.pairhough.training.targets import (
     periods,
     targets_of,
 )
+from phm_dask.pairhough.training.distortion import distort
 from phm_dask.tweak import tweak
 
 
@@ -29,7 +30,9 @@ from phm_dask.tweak import tweak
 class Samples(Columns):
     features: np.ndarray  # uint8
     classes: np.ndarray
+    views: np.ndarray  # of the object that is held, or -1
     folds: np.ndarray
+    fits: np.ndarray
     backwards: np.ndarray
     corrections: np.ndarray  # (n, 5); NaN where the box holds nothing
 
@@ -60,9 +63,10 @@ class Sampler:
     views: Views
     lessons: Sequence[Lesson]
     positives: np.ndarray  # per class
-    template_positives: np.ndarray  # per view
+    template_positives: np.ndarray  # per view; empty where there are no templates
     negatives: float
     template_negatives: float  # for each view
+    versions: int  # of each scene: itself, and then distorted ones
 
     def draw(
         self, scene: Scene, mistakes: Mistakes | None, rng: np.random.Generator
@@ -71,20 +75,25 @@ class Sampler:
 
         Only scenes with ``mistakes`` give negatives.
         """
-        halves = []
-        for half, its_mistakes, shares in self._halves(scene, mistakes):
-            draw = _Draw(self, half, its_mistakes, shares, hog_pyramid(half.image), rng)
-            for_templates = [draw.for_template(view) for view in range(len(self.views))]
-            halves.append(for_templates + [draw.for_lesson(lesson) for lesson in self.lessons])
-        return [Samples.concatenate(parts) for parts in zip(*halves, strict=True)]
+        parts, extents = [], np.sqrt(scene.examples.boxes[:, 2:4].prod(axis=1))
+        mirrors = np.array([category.mirror is not None for category in self.categories])
+        for number in range(self.versions):
+            version, its_mistakes, shares = scene, mistakes, np.where(mirrors, 1.0, 2.0)
+            if number % 2:
+                (version, its_mistakes), shares = self._mirror(scene, mistakes), 1.0 * mirrors
+            if (number + scene.index) % 4 < tweak("ndist", 3):
+                extent = np.median(extents) if len(extents) else self.views.small.mean()
+                version = replace(version, image=distort(version.image, extent, rng))
+            pyramid = hog_pyramid(version.image)
+            draw = _Draw(self, version, its_mistakes, shares / self.versions, pyramid, rng)
+            for_templates = [draw.for_template(view) for view in range(len(self.template_positives))]
+            parts.append(for_templates + [draw.for_lesson(lesson) for lesson in self.lessons])
+        return [Samples.concatenate(column) for column in zip(*parts, strict=True)]
 
-    def _halves(
-        self, scene: Scene, mistakes: Mistakes | None
-    ) -> Iterator[tuple[Scene, Mistakes | None, np.ndarray]]:
-        """Yield the scene and its mirror image, each with its share of every class's positives."""
+    def _mirror(self, scene: Scene, mistakes: Mistakes | None) -> tuple[Scene, Mistakes | None]:
+        """In a mirror image, objects of handed classes are neither examples nor background."""
         mirrors = np.array([category.mirror is not None for category in self.categories])
         top_bottom = np.array([category.mirror == "top-bottom" for category in self.categories])
-        yield scene, mistakes, np.where(mirrors, 0.5, 1.0)
         truth, width = scene.truth, scene.image.shape[1]
         boxes = mirrored(truth.boxes, width, top_bottom[truth.classes])
         truth = replace(truth, boxes=boxes, examples=truth.examples & mirrors[truth.classes])
@@ -95,7 +104,7 @@ class Sampler:
 
         if mistakes:
             mistakes = Mistakes(flipped(mistakes.proposals), flipped(mistakes.candidates))
-        yield Scene(scene.index, scene.image[:, ::-1].copy(), truth), mistakes, 0.5 * mirrors
+        return Scene(scene.index, scene.image[:, ::-1].copy(), truth), mistakes
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +126,10 @@ class _Draw:
         spread = np.where(roll > 0.88, 2.6, spread)[:, None]
         boxes = [window.corrected(objects, spread * self._noise(len(objects)))]
         if self.mistakes:
-            quota = self._rounded(self.sampler.negatives / 2)
-            hard = self.mistakes.candidates.boxes[: int(lesson.from_candidates * quota / 2) + 1]
-            boxes += [hard, window.corrected(hard, 0.5 * self._noise(len(hard)))]
-            boxes.append(self._elsewhere(self.mistakes.proposals, max(quota - 2 * len(hard), 0)))
+            quota = self._rounded(self.sampler.negatives / self.sampler.versions)
+            hard = self._mostly_best(self.mistakes.candidates, round(lesson.from_candidates * quota))
+            boxes.append(window.corrected(hard, 0.2 * self._noise(len(hard))))
+            boxes.append(self._elsewhere(self.mistakes.proposals, quota - len(hard)))
         return self._for_refiner(np.concatenate(boxes), lesson)
 
     def for_template(self, view: int) -> Samples:
@@ -130,18 +139,15 @@ class _Draw:
         objects = turned(objects, np.select([roll < 0.07, roll < 0.14, roll < 0.2], [180, 90, 270]))
         boxes = [Window(grid, 0.4).corrected(objects, 0.4 * self._noise(len(objects)))]
         if self.mistakes:
-            quota = self._rounded(self.sampler.template_negatives / 2)
+            quota = self._rounded(self.sampler.template_negatives / self.sampler.versions)
             proposals, candidates = self.mistakes.proposals, self.mistakes.candidates
-            boxes.append(candidates.boxes[candidates.views == view][: quota // 3])
+            boxes.append(self._mostly_best(candidates[candidates.views == view], quota // 3))
             own = proposals[proposals.views == view]
             boxes.append(self._elsewhere(own, quota - len(boxes[-1]), view))
         shown = np.concatenate(boxes)
         targets = targets_of(shown, self.scene.truth, self.sampler.categories, EXACT)
-        # Other classes are background to a template, but near misses of its own teach it nothing.
-        own_class = targets.classes == views.classes[view]
-        wanted = own_class & (np.arange(len(shown)) < len(objects)) & (targets.backwards == 0)
-        kept = wanted | (~own_class & (targets.classes != UNKNOWN))
-        targets = replace(targets, classes=np.where(wanted, 0, BACKGROUND))[kept]
+        kept = (targets.classes == BACKGROUND) | (targets.classes == views.classes[view])
+        targets = targets[kept]
         features = template_features(self.pyramid, shown[kept], grid, self._blur(kept.sum()))
         return self._samples(features, shown[kept], targets, np.empty((len(targets), 0)))
 
@@ -160,10 +166,11 @@ class _Draw:
     def _samples(
         self, features: np.ndarray, boxes: Boxes, targets: Targets, corrections: np.ndarray
     ) -> Samples:
-        folds = self.scene.folds_at(boxes)
-        folds[targets.objects >= 0] = self.scene.truth.folds[targets.objects[targets.objects >= 0]]
-        floats = targets.backwards.astype(np.float32), corrections.astype(np.float32)
-        return Samples(features, targets.classes, folds, *floats)
+        folds, views, held = self.scene.folds_at(boxes), np.full(len(boxes), -1), targets.objects >= 0
+        objects = self.scene.truth[targets.objects[held]]
+        folds[held], views[held] = objects.folds, objects.views
+        floats = (a.astype(np.float32) for a in (targets.fits, targets.backwards, corrections))
+        return Samples(features, targets.classes, views, folds, *floats)
 
     def _examples(self, counts: np.ndarray) -> Boxes:
         examples = self.scene.examples
@@ -175,8 +182,7 @@ class _Draw:
     def _elsewhere(self, proposals: Proposals, count: int, view: int | None = None) -> Boxes:
         """Return proposals, mostly the best; then others turned about; then boxes anywhere."""
         rng, views = self.rng, self.sampler.views
-        ranks = np.arange(len(proposals)) * rng.exponential(size=len(proposals))
-        chosen = proposals.boxes[np.argsort(ranks)[: round(0.85 * count)]]
+        chosen = self._mostly_best(proposals, round(0.85 * count))
         count -= len(chosen)
         kinds = rng.integers(len(views), size=count) if view is None else np.full(count, view)
         xy = rng.uniform(0, self.scene.image.shape[::-1], (count, 2))
@@ -187,6 +193,10 @@ class _Draw:
         anywhere = views.boxes(kinds, xy, size, rng.uniform(0, 360, count))
         anywhere[:, 2:4] *= np.exp(rng.normal(0, 0.1, (count, 2)))
         return as_boxes(np.concatenate([chosen, anywhere]))
+
+    def _mostly_best(self, found: Proposals, count: int) -> Boxes:
+        ranks = np.arange(len(found)) * self.rng.exponential(size=len(found))
+        return found.boxes[np.argsort(ranks)[:count]]
 
     def _noise(self, count: int) -> np.ndarray:
         """Return corrections whose two sides change mostly together."""

@@ -1,4 +1,4 @@
-"""The templates' linear SVMs, by dual coordinate descent straight on the uint8 samples."""
+"""Linear SVMs with squared hinge loss, by dual coordinate descent straight on the uint8 samples."""
 
 import numpy as np
 
@@ -7,20 +7,29 @@ from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.hog import CHANNELS, Grid
 from phm_dask.pairhough.templates import Template
 from phm_dask.pairhough.training.samples import Samples
+from phm_dask.pairhough.training.targets import BACKGROUND
 from phm_dask.tweak import tweak
 
-_COST = tweak("svmc", 0.02)  # of the squared hinge loss, for features from 0 to 1
-_EPOCHS = 12
+_REGULARITY = tweak("svmc", 80.0)  # C times the number of samples, for features from 0 to 1
+_BIAS_FEATURE = 3.0
+_WELL_PLACED = 0.65
+_VISITS = tweak("visits", 120_000)  # of samples, over all epochs
 
 
-def fit_template(samples: Samples, grid: Grid, rng: np.random.Generator) -> Template:
-    signs = np.where(samples.classes >= 0, 1, -1).astype(np.float32)
-    svms = [
-        fit_svm(samples.features, signs, np.flatnonzero(samples.folds != fold), _COST, rng)
-        for fold in range(FOLDS)
-    ]
-    weights = np.array([weights for weights, _ in svms], np.float32)
-    biases = np.array([bias for _, bias in svms])
+def fit_view(samples: Samples, view: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return each fold's weights and bias, for a view's well-placed boxes against background."""
+    positive = (samples.views == view) & (samples.fits > _WELL_PLACED) & (samples.backwards == 0)
+    signs, used = np.where(positive, 1, -1).astype(np.float32), positive | (samples.classes == BACKGROUND)
+    svms = []
+    for fold in range(FOLDS):
+        rows = np.flatnonzero(used & (samples.folds != fold))
+        cost, epochs = _REGULARITY / (len(rows) + 1), min(_VISITS // (len(rows) + 1) + 1, 15)
+        svms.append(fit_svm(samples.features, signs, rows, cost, epochs, rng))
+    return np.array([w for w, _ in svms], np.float32), np.array([b for _, b in svms], np.float32)
+
+
+def fit_template(samples: Samples, view: int, grid: Grid, rng: np.random.Generator) -> Template:
+    weights, biases = fit_view(samples, view, rng)
     return Template(weights.reshape(FOLDS, grid.rows, grid.columns, CHANNELS), biases)
 
 
@@ -29,8 +38,8 @@ def fit_svm(
     signs: np.ndarray,
     rows: np.ndarray,
     cost: float,
+    epochs: int,
     rng: np.random.Generator,
-    epochs: int = _EPOCHS,
 ) -> tuple[np.ndarray, float]:
     """Return the weights and bias that separate these rows of bytes, read as shares of 255."""
     weights, duals = np.zeros(features.shape[1] + 1, np.float32), np.zeros(len(signs), np.float32)
@@ -39,9 +48,6 @@ def fit_svm(
     for _ in range(epochs):
         _descend(features, mean, signs, rng.permutation(rows), 0.5 / cost, duals, weights)
     return weights[:-1] / 255, float(weights[-1] * _BIAS_FEATURE - weights[:-1] @ mean / 255)
-
-
-_BIAS_FEATURE = 3.0
 
 
 @kernel

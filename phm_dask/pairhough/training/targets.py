@@ -9,6 +9,7 @@ from phm_dask.columns import Columns
 from phm_dask.geometry.boxes import Boxes, angle_error, padded
 from phm_dask.geometry.overlap import iou
 from phm_dask.pairhough.categories import ROUND, Category
+from phm_dask.tweak import tweak
 from phm_dask.pairhough.training.scenes import Truth
 
 BACKGROUND, UNKNOWN = -1, -2  # in place of a class
@@ -17,20 +18,22 @@ _ALIGNED, _ASKEW = 35, 50  # degrees from the true heading
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Boxes hold an object above one IoU, and nothing below another, after padding."""
+    """A box is background up to one IoU and a sure object from another, after padding."""
 
-    holds: float
     misses: float
+    holds: float
     margin: float = 0.0
 
 
-ROUGH = Tolerance(0.45, 0.3, 0.4)  # within reach of refinement
-EXACT = Tolerance(0.55, 0.42)
+ROUGH = Tolerance(*tweak("rough", (0.3, 0.55, 0.4)))  # within reach of refinement
+EXACT = Tolerance(*tweak("exact", (0.38, 0.72)))
+_WITHIN_REACH = 0.45  # IoU after the rough padding
 
 
 @dataclass(frozen=True, eq=False)
 class Targets(Columns):
     classes: np.ndarray  # or BACKGROUND or UNKNOWN
+    fits: np.ndarray  # from 0 to 1: how well the box fits its object
     objects: np.ndarray  # the row of the truth that is held, or -1
     backwards: np.ndarray  # 1 if the box faces the wrong way, 0 if not, NaN if that means nothing
 
@@ -45,7 +48,7 @@ def finders(boxes: Boxes, truth: Truth, categories: Sequence[Category]) -> np.nd
     overlaps = iou(padded(boxes, ROUGH.margin), padded(truth.boxes, ROUGH.margin))
     period = periods(categories)[truth.classes]
     askew = np.abs(angle_error(boxes[:, 4:], truth.boxes[:, 4], period))
-    return (overlaps > ROUGH.holds) & (askew < _ALIGNED)
+    return (overlaps > _WITHIN_REACH) & (askew < _ALIGNED)
 
 
 def targets_of(
@@ -54,14 +57,14 @@ def targets_of(
     """A turned object is background only where its class looks clearly different at that turn."""
     classes, backwards = np.full(len(boxes), BACKGROUND), np.full(len(boxes), np.nan)
     if not len(truth):
-        return Targets(classes, classes.copy(), backwards)
+        return Targets(classes, np.zeros(len(boxes)), classes.copy(), backwards)
     overlaps = iou(padded(boxes, tolerance.margin), padded(truth.boxes, tolerance.margin))
     nearest, overlap = overlaps.argmax(axis=1), overlaps.max(axis=1)
     kind, is_example = truth.classes[nearest], truth.examples[nearest]
     error = angle_error(boxes[:, 4], truth.boxes[nearest, 4], periods(categories)[kind])
     likeness = np.array([category.likeness for category in categories])
     alike = likeness[kind, np.rint(error / 360 * likeness.shape[1]).astype(int)]
-    holds, askew = is_example & (overlap > tolerance.holds), np.abs(error)
+    holds, askew = is_example & (overlap > tolerance.misses), np.abs(error)
     forwards, reversed_ = holds & (askew < _ALIGNED), holds & (askew > 180 - _ALIGNED)
     differs = is_example & (askew > _ASKEW) & (alike < 0.6)
     classes[(overlap > tolerance.misses) & ~differs] = UNKNOWN
@@ -69,4 +72,5 @@ def targets_of(
     positive = forwards | (reversed_ & (likeness[kind, likeness.shape[1] // 2] > 0.85))
     classes[positive] = kind[positive]
     backwards[forwards], backwards[reversed_] = 0, 1
-    return Targets(classes, np.where(positive, nearest, -1), backwards)
+    fits = np.minimum((overlap - tolerance.misses) / (tolerance.holds - tolerance.misses), 1)
+    return Targets(classes, fits * positive, np.where(positive, nearest, -1), backwards)

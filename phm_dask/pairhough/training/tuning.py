@@ -10,7 +10,8 @@ from phm_dask.tweak import debug
 from phm_dask.columns import Columns
 from phm_dask.features.extraction import extract
 from phm_dask.geometry.boxes import sizes
-from phm_dask.pairhough.categories import Category
+from phm_dask.pairhough.categories import Category, Views
+from phm_dask.pairhough.training.review import Coverage
 from phm_dask.pairhough.training.copies import FAINTEST, pictures_of
 from phm_dask.pairhough.training.scenes import Scene, Truth, covered, held_out
 from phm_dask.pairhough.training.targets import finders
@@ -23,7 +24,8 @@ _SMALL_EXTENT = tweak("extent", 52)  # pixels, as the root of the area, that zoo
 _ENOUGH_POINTS = tweak("points", 24)  # on a faint object
 _HIGHEST_CONTRAST = tweak("maxcontrast", 3.0)
 _BANDWIDTHS, _POWERS = (0.13, 0.18, 0.25), (0.0, 0.4)
-_ENOUGH_RECALL = 0.9
+_ENOUGH_RECALL = 0.95
+_LEAST_PROOF = 30  # examples
 
 
 def choose_zoom(examples: Truth) -> float:
@@ -117,9 +119,14 @@ def tuned(voter: Voter, trial: Trial, estimators: Sequence[tuple[float, float]])
     )
 
 
-def views_to_sweep(voter: Voter, views: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """Return the views of each class whose held-out examples the votes clearly miss too often."""
-    classes = voter.views.classes[views]
-    counts = np.bincount(classes, minlength=voter.views.classes.max() + 1)
-    hits = np.bincount(classes, found, len(counts))
-    return np.flatnonzero((hits + 1 < _ENOUGH_RECALL * counts)[voter.views.classes])
+def choose_sweep(views: Views, examples: Coverage, sweep: bool | None) -> tuple[np.ndarray, bool]:
+    """Return the views to sweep, and whether votes clearly miss the held-out examples of a class.
+
+    Votes alone must prove themselves: a handful of examples cannot show that they are enough.
+    """
+    counts = np.bincount(examples.classes, minlength=views.classes.max() + 1)
+    hits = np.bincount(examples.classes, examples.proposed, len(counts))
+    debug("   vote recall", (hits / counts).round(3))  # DEBUG
+    missed = hits + 1.5 < _ENOUGH_RECALL * counts
+    wanted = missed | (len(examples) < _LEAST_PROOF) if sweep is None else np.full(len(counts), sweep)
+    return np.flatnonzero(wanted[views.classes]), bool(missed.any())
