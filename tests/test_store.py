@@ -11,7 +11,7 @@ from phm_dask.files import store, trees
 from phm_dask.graphs.cluster import shared
 from phm_dask.settings import Settings
 from phm_dask.settings.features import FeatureSettings
-from tests.running import contents
+from tests.running import ROOT, contents
 from tests.tiny import BlobDetector, blob_detector
 
 
@@ -76,6 +76,12 @@ def test_it_is_a_compressed_zarr_group_with_repeatable_bytes(saved, tmp_path):
     assert sum(map(len, contents(saved).values())) < 1e6
     store.save_model(str(tmp_path / "again"), tree(), Settings())
     assert contents(tmp_path / "again") == contents(saved)
+
+
+def test_a_model_saved_in_format_1_still_opens():
+    detector = load_model(ROOT / "tests/stored/format-1")
+    assert (detector.model_.labels, detector.settings.search.min_size) == (("blob",), 3)
+    np.testing.assert_array_equal(detector.model_.weights, np.arange(5.0))
 
 
 def test_damage_to_any_file_is_named(saved):

@@ -14,7 +14,7 @@ SKIPPED = 3  # the exit status when output was written, but without some images
 Data = Annotated[str, Argument(metavar="DATA", help="An annotation file, or a data set's folder.")]
 Model = Annotated[str, Argument(metavar="MODEL", help="A model that `phm train` saved.")]
 Images = Annotated[
-    list[str], Argument(metavar="IMAGES...", help="Files, folders, globs, URLs or a data set.")
+    list[str], Argument(metavar="IMAGES", help="Files, folders, globs, URLs or a data set.")
 ]
 Labels = Annotated[str | None, Option(metavar="A,B", help="Use only these classes.")]
 MinScore = Annotated[float, Option(metavar="P", help="The least probability; 0 keeps everything.")]

@@ -47,10 +47,10 @@ class StoredModel:
             raise from_newer_release(self.path) from None
 
     def _files(self) -> dict[str, bytes]:
-        system, inner = paths.filesystem(paths.join(self.path, self.manifest["arrays"]))
-        checksums = self.manifest["files"]
+        folder, checksums = paths.join(self.path, self.manifest["arrays"]), self.manifest["files"]
+        files = [paths.filesystem(paths.join(folder, name))[1] for name in checksums]
         with paths.naming(self.path):
-            contents = system.cat_ranges([f"{inner}/{name}" for name in checksums], None, None)
+            contents = paths.filesystem(folder)[0].cat_ranges(files, None, None)  # all at once
             for name, data in zip(checksums, contents, strict=True):
                 file = f"{self.manifest['arrays']}/{name}"
                 if isinstance(data, FileNotFoundError):

@@ -30,17 +30,25 @@ class Outcome:
     error: str | None = None
 
 
-def outcomes(task: Task, batches: Sequence[Batch]) -> db.Bag:
-    """Return the outcomes in order. The task, and so its model, is one node of the graph."""
+Finished = tuple[Batch, list[Outcome]]
+
+
+def finished(task: Task, batches: Sequence[Batch]) -> db.Bag:
+    """Return each batch with its outcomes, in order. The model is one node of the graph."""
     node = shared(task)
     bags = []
     for is_scene, group in groupby(batches, lambda batch: len(_tiles(task, batch)) > 1):
         if is_scene:
-            scenes = [_scene(node, _tiles(task, batch), *batch.images) for batch in group]
+            scenes = [_scene(node, batch, _tiles(task, batch)) for batch in group]
             bags.append(db.from_delayed(scenes))
         else:
             bags.append(db.from_sequence(group, partition_size=1).map_partitions(_run, node))
-    return db.concat(bags)
+    return db.concat(bags) if len(bags) > 1 else bags[0]
+
+
+def outcomes(task: Task, sources: Sequence[str]) -> db.Bag:
+    """Return each image's outcome, in order."""
+    return finished(task, survey(sources)).pluck(1).flatten()
 
 
 def table(task: Task, sources: Sequence[str]) -> "dd.DataFrame":
@@ -49,7 +57,7 @@ def table(task: Task, sources: Sequence[str]) -> "dd.DataFrame":
 
     types = {"image": "string", "label": "string", **dict.fromkeys(task.numbers, "float64")}
     meta = pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in types.items()})
-    found = outcomes(task, survey(sources)).map_partitions(_warn_of_failures)
+    found = outcomes(task, sources).map_partitions(_warn_of_failures)
     return found.map_partitions(rows, type(task)).to_dataframe(meta)
 
 
@@ -64,9 +72,9 @@ def record_of(results: Sequence[Outcome]) -> Record:
     return Record([0 if outcome.error else len(outcome.result) for outcome in results], errors)
 
 
-def _run(batches: Iterable[Batch], task: Task) -> list[Outcome]:
+def _run(batches: Iterable[Batch], task: Task) -> list[Finished]:
     with one_thread():
-        return [_attempt(image, task.run, image) for batch in batches for image in batch.images]
+        return [(b, [_attempt(image, task.run, image) for image in b.images]) for b in batches]
 
 
 def _attempt(image: str, work: Callable[..., Any], *arguments: Any) -> Outcome:
@@ -96,11 +104,11 @@ def _tiles(task: Task, batch: Batch) -> list[Tile]:
     return []
 
 
-def _scene(task: Delayed, tiles: list[Tile], image: str) -> Delayed:
+def _scene(task: Delayed, batch: Batch, tiles: list[Tile]) -> Delayed:
     """Run the steps of `tiles.find_tiled` as tasks."""
-    opened = delayed(_open_scene)(task, image)
+    opened = delayed(_open_scene)(task, *batch.images)
     parts = [delayed(_run_tile)(task, opened, tile) for tile in tiles]
-    return delayed(_join_tiles)(task, image, tiles, parts)
+    return delayed(_join_tiles)(task, batch, tiles, parts)
 
 
 def _open_scene(task: Detect, image: str) -> Outcome:
@@ -115,8 +123,10 @@ def _run_tile(task: Detect, opened: Outcome, tile: Tile) -> Outcome:
         return _attempt(opened.image, find_in_tile, *arguments)
 
 
-def _join_tiles(task: Detect, image: str, tiles: list[Tile], parts: list[Outcome]) -> list[Outcome]:
-    failed = [part for part in parts if part.error]
-    if failed:
-        return failed[:1]
-    return [_attempt(image, task.finish, image, merge_tiles(tiles, [p.result for p in parts]))]
+def _join_tiles(
+    task: Detect, batch: Batch, tiles: list[Tile], parts: list[Outcome]
+) -> list[Finished]:
+    if failed := [part for part in parts if part.error]:
+        return [(batch, failed[:1])]
+    (image,), found = batch.images, merge_tiles(tiles, [part.result for part in parts])
+    return [(batch, [_attempt(image, task.finish, image, found)])]

@@ -91,7 +91,9 @@ def bag_of(items: Sequence[Any], per_task: int = 8) -> "Bag":
     """Cut items into partitions that depend on their number alone, never on the cluster."""
     from dask.bag import from_sequence
 
-    return from_sequence(items, partition_size=partition_size(len(items), per_task))
+    bag = from_sequence(items, partition_size=partition_size(len(items), per_task))
+    # Equal paths can name changed files, so a cluster must not take this for a bag that it holds.
+    return bag.map_partitions(lambda part, _: part, uuid.uuid4().hex)
 
 
 def partition_size(count: int, most: int) -> int:

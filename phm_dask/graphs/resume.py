@@ -7,17 +7,15 @@ folder is named after the model and the settings, and its file after its images'
 import hashlib
 import json
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
-
-import dask.bag as db
 
 import phm_dask
 from phm_dask.files import parts, paths, trees
 from phm_dask.files.formats import check_output
 from phm_dask.files.parts import Record
-from phm_dask.graphs.batches import Outcome, outcomes, record_of, rows
+from phm_dask.graphs.batches import Outcome, finished, record_of, rows
 from phm_dask.graphs.cluster import bag_of, compute, persist
 from phm_dask.graphs.presence import require_visible
 from phm_dask.graphs.report import Report
@@ -41,9 +39,8 @@ def stream(task: Task, sources: Sequence[str], path: str, overwrite: bool) -> Re
         done = sum(len(record.rows) for record in records.values())
         log.info(f"Resuming: {done:,} of {len(sources):,} images are done already")
     if waiting := [name for name in batches if name not in records]:
-        targets = db.from_sequence([paths.join(folder, name) for name in waiting], 1)
-        found = outcomes(task, [batches[name] for name in waiting])
-        written = db.map_partitions(_write, found, targets, type(task))
+        found = finished(task, [batches[name] for name in waiting])
+        written = found.starmap(_write, folder=folder, kind=type(task))
         try:
             (new,) = compute(*persist(written, title=task.title))
         except KeyboardInterrupt:
@@ -83,8 +80,7 @@ def _reusable(folder: str, names: list[str]) -> dict[str, Record]:
     return {name: record for name, record in records if record and not record.errors}
 
 
-def _write(found: Iterable[Outcome], targets: Iterable[str], kind: type[Task]) -> list[Record]:
-    results, (target,) = list(found), targets
-    record = record_of(results)
-    parts.write_part(target, rows(results, kind), kind.numbers, record)
-    return [record]
+def _write(batch: Batch, results: list[Outcome], folder: str, kind: type[Task]) -> Record:
+    record, path = record_of(results), paths.join(folder, _part_name(batch))
+    parts.write_part(path, rows(results, kind), kind.numbers, record)
+    return record

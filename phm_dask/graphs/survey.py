@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import math
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 from phm_dask.errors import PhmError
 from phm_dask.files import images, paths
@@ -15,6 +17,7 @@ from phm_dask.graphs.presence import require_visible, suspect_workers
 
 _BATCH_IMAGES = 256
 _BATCH_BYTES = 32 << 20
+_BATCHES_A_LOOK = 8
 # Only an image whose header is read can have its tiles spread over workers. Among many images,
 # that is worth an extra read for the large files alone; the others are tiled within their batch.
 _FEW_IMAGES = 64
@@ -69,11 +72,13 @@ def survey(sources: Sequence[str]) -> list[Batch]:
     if not sources:
         raise PhmError("no images were given")
     require_visible(sources[0])
-    size = partition_size(len(sources), _BATCH_IMAGES)
-    packs = [PackedPaths(sources[start : start + size]) for start in range(0, len(sources), size)]
-    looks = bag_of(packs, 1).map(_look, len(sources) <= _FEW_IMAGES).flatten()
+    # A larger job gets both more batches, to keep more workers busy to its end, and larger ones.
+    size = partition_size(len(sources), min(math.isqrt(len(sources)) // 2, _BATCH_IMAGES))
+    step = size * _BATCHES_A_LOOK
+    packs = [PackedPaths(sources[start : start + step]) for start in range(0, len(sources), step)]
+    looks = bag_of(packs, 1).map(_look, size, len(sources) <= _FEW_IMAGES)
     batches, start = [], 0
-    for run in compute(looks, title="Listing images")[0]:
+    for run in chain(*compute(looks, title="Listing images")[0]):
         if run.missing:
             suspect_workers(run.missing)
         members = PackedPaths(sources[start : start + run.count])
@@ -82,11 +87,12 @@ def survey(sources: Sequence[str]) -> list[Batch]:
     return batches
 
 
-def _look(packed: PackedPaths, all_headers: bool) -> list[_Run]:
+def _look(packed: PackedPaths, size: int, all_headers: bool) -> list[_Run]:
     sources = list(packed)
     with suppress(PhmError):
         paths.filesystem(sources[0])[0].invalidate_cache()  # a worker may remember an old listing
-    return [_describe(files) for files in _grouped(_file(s, all_headers) for s in sources)]
+    files = (_file(source, all_headers) for source in sources)
+    return [_describe(group) for group in _grouped(files, size)]
 
 
 def _describe(files: list[_File]) -> _Run:
@@ -110,11 +116,12 @@ def _file(source: str, read_header: bool) -> _File:
     return _File(source, f"{size} {stamp}", size, shape)
 
 
-def _grouped(files: Iterable[_File]) -> Iterator[list[_File]]:
+def _grouped(files: Iterable[_File], most: int) -> Iterator[list[_File]]:
     group: list[_File] = []
     size = 0
     for file in files:
-        if group and (file.shape or group[-1].shape or size > _BATCH_BYTES):
+        is_full = len(group) == most or size > _BATCH_BYTES
+        if group and (is_full or file.shape or group[-1].shape):
             yield group
             group, size = [], 0
         group.append(file)

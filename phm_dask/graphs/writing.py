@@ -16,7 +16,6 @@ from phm_dask.graphs.overlays import SUFFIX, Overlays
 from phm_dask.graphs.presence import require_visible
 from phm_dask.graphs.report import Report
 from phm_dask.graphs.resume import stream
-from phm_dask.graphs.survey import survey
 from phm_dask.graphs.tasks import Classify, Detect, Task
 
 FORMATS = (*EXPORT_FORMATS, "geojson")
@@ -78,7 +77,7 @@ def _prepare_overlays(folder: str, may_exist: bool) -> None:
 
 def _gather(task: Task, sources: Sequence[str]) -> tuple[dict[str, Outcome], Report]:
     """Bring the results here, so the workers need not see the output. Failures are left out."""
-    (found,) = compute(*persist(outcomes(task, survey(sources)), title=task.title))
+    (found,) = compute(*persist(outcomes(task, sources), title=task.title))
     done = {image: one for image, one in zip(sources, found, strict=True) if not one.error}
     return done, Report.of([(sources, record_of(found))])
 
