@@ -1,7 +1,6 @@
 """Training from image labels. Patches and the Gram matrix stay on the workers."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,12 +15,11 @@ from phm_dask.graphs.patches import fit_encoder, view_of
 from phm_dask.graphs.threads import one_thread
 from phm_dask.graphs.tiles import find_tiled
 from phm_dask.highorder.kernel import Kernel
-from phm_dask.highorder.learning import Sample, learn_localiser
-from phm_dask.highorder.model import HighOrderModel, Localiser, WeakClass
+from phm_dask.highorder.learning import Sample, learn_class
+from phm_dask.highorder.model import HighOrderModel, WeakClass
 from phm_dask.highorder.patches import PatchSets
 from phm_dask.highorder.supports import Supports
 from phm_dask.highorder.svm import Svm, fit_svm
-from phm_dask.highorder.views import Encoder
 from phm_dask.seeds import generator
 from phm_dask.settings import Settings
 
@@ -43,7 +41,8 @@ def train(dataset: Dataset, settings: Settings) -> HighOrderModel:
     images = [item.image for item in dataset]
 
     (encoder,) = compute(fit_encoder(images, settings), title="Fitting the codebook")
-    blocks = Blocks.of(images, shared(encoder), settings)
+    encoder_node = shared(encoder)
+    blocks = Blocks.of(images, encoder_node, settings)
     blocks = replace(blocks, parts=persist(*blocks.parts, title="Describing images"))
     gram = delayed(np.asarray)(gram_array(blocks, None, settings.weak))
     fits = (
@@ -55,12 +54,17 @@ def train(dataset: Dataset, settings: Settings) -> HighOrderModel:
     coefficients = np.column_stack([svm.coefficients for svm in svms])
     used = np.flatnonzero(coefficients.any(axis=1))
     (supports,) = compute(delayed(_supports)(blocks.select(used), coefficients[used], settings))
-    localisers = _localisers(images, has_label, svms, encoder, supports, used, settings)
-    classes = (
-        WeakClass(label, int(positive.sum()), svm.cost, svm.calibration, svm.accuracy, localiser)
-        for label, positive, svm, localiser in zip(labels, has_label, svms, localisers, strict=True)
-    )
-    return HighOrderModel(encoder, supports, tuple(classes))
+
+    supports_node, order = shared(supports), generator(settings.random_state, "windows")
+    views = [delayed(view_of)(image, encoder_node, settings) for image in images]
+    shuffled, tasks = order.permutation(len(images)), []  # one order, so classes share most views
+    for label, positive, svm in zip(labels, has_label, svms, strict=True):
+        with_label, without = shuffled[positive[shuffled]], shuffled[~positive[shuffled]]
+        chosen = np.concatenate([with_label[:_POSITIVES], without[:_NEGATIVES]])
+        seen = [views[image] for image in chosen]
+        sample = delayed(Sample)(label, positive, shared(svm), supports_node, used, chosen, seen)
+        tasks.append(delayed(_learn_class)(sample, encoder.describer.zoom, settings))
+    return HighOrderModel(encoder, supports, compute(*tasks, title="Learning windows"))
 
 
 def localised(dataset: Dataset, model: HighOrderModel, settings: Settings) -> Dataset:
@@ -108,31 +112,6 @@ def _learnable(dataset: Dataset) -> tuple[list[str], np.ndarray]:
     return labels, np.array(rows)
 
 
-def _localisers(
-    images: Sequence[str],
-    has_label: np.ndarray,
-    svms: Sequence[Svm],
-    encoder: Encoder,
-    supports: Supports,
-    used: np.ndarray,
-    settings: Settings,
-) -> tuple[Localiser, ...]:
-    """One task a class. All draw on one shuffled order, so that they share most of their views."""
-    shuffled = generator(settings.random_state, "windows").permutation(len(images))
-    own_rows = np.full(len(images), -1)
-    own_rows[used] = np.arange(len(used))
-    encoder_node, supports_node = shared(encoder), shared(supports)
-    views = [delayed(view_of)(image, encoder_node, settings) for image in images]
-    tasks = []
-    for column, (positive, svm) in enumerate(zip(has_label[:, shuffled], svms, strict=True)):
-        positives = shuffled[positive][:_POSITIVES]
-        chosen = np.concatenate([positives, shuffled[~positive][:_NEGATIVES]])
-        facts = (len(positives), supports_node, column, own_rows[chosen], svm.held_out[chosen])
-        sample = delayed(Sample)([views[image] for image in chosen], *facts)
-        tasks.append(delayed(_learn_localiser)(sample, encoder.describer.zoom, settings))
-    return compute(*tasks, title="Learning windows")
-
-
 def _fit_svm(
     gram: np.ndarray, positive: np.ndarray, background: np.ndarray, label: str, settings: Settings
 ) -> Svm:
@@ -146,10 +125,10 @@ def _supports(patches: PatchSets, coefficients: np.ndarray, settings: Settings) 
     return Supports(kernel, patches, kernel.factors(patches), coefficients)
 
 
-def _learn_localiser(sample: Sample, zoom: float, settings: Settings) -> Localiser:
-    rng = generator(settings.random_state, "localiser", sample.column)
+def _learn_class(sample: Sample, zoom: float, settings: Settings) -> WeakClass:
+    rng = generator(settings.random_state, "class", sample.label)
     with one_thread():
-        return learn_localiser(sample, zoom, rng)
+        return learn_class(sample, zoom, rng)
 
 
 def _windows(item: LabelledImage, model: HighOrderModel, settings: Settings) -> Detections:

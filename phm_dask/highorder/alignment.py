@@ -7,20 +7,22 @@ the whole object shows, and clutter averages away.
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
-from phm_dask.geometry.boxes import Boxes, as_boxes, centres, headings, local_coordinates
+from phm_dask.geometry.boxes import Boxes, as_boxes, centres, headings, sizes
 from phm_dask.highorder.consensus import agreed_windows, carried, strongest
 from phm_dask.highorder.kernel import Kernel, Matches
 from phm_dask.highorder.patches import WEIGHT, Patches, PatchSets
-from phm_dask.highorder.subwindows import binned, by_integral_images, window_box
+from phm_dask.highorder.subwindows import Found, binned, by_integral_images, window_box
 from phm_dask.highorder.views import View
 
 _ROUNDS = 3
 _MATCHES = 1000  # kept for each image
 _CELLS = 48  # across the grids in which windows are searched
-_FRAME = 2.5  # windows across the common frame
-_FAINT = 0.2  # share of the object's mean evidence at which its outline lies
+_FRAME = 2.0  # windows across the common frame
+_FAINT = 0.17  # share of the greatest pooled evidence at which the object ends
+_FILL = 0.06  # share of a window's outermost row or column that is object
 _TILTS = (0, -8, 8, -16, 16, -24, 24, -32, 32, -40, 40)  # degrees
 
 
@@ -33,7 +35,7 @@ def learn_windows(views: Sequence[View], scores: Sequence[np.ndarray], kernel: K
     if turning:
         windows = _spread_from_one(windows, matches, kernel)
     for _ in range(_ROUNDS):
-        windows = as_boxes([_voted(m, windows, own, kernel) for m, own in zip(matches, windows)])
+        windows = as_boxes([_voted(i, own, windows, kernel) for i, own in enumerate(matches)])
         windows = _fitted_to_object(windows, views, scores, _TILTS if turning else _TILTS[:1])
     return windows
 
@@ -50,16 +52,16 @@ def _densest(view: View, scores: np.ndarray) -> np.ndarray:
     return window_box(found if found[0] else (0.0, 0, 0, *shape), cell)
 
 
-def _tamed(scores: np.ndarray) -> np.ndarray:
+def _tamed(scores: np.ndarray, power: float = 0.5) -> np.ndarray:
     """Let no patch and no image outweigh the others."""
-    roots = np.sign(scores) * np.sqrt(np.abs(scores))
+    roots = np.sign(scores) * np.abs(scores) ** power
     return roots / (np.abs(roots).sum() or 1)
 
 
 def _telling(patches: Patches, scores: np.ndarray) -> Patches:
-    """Keep the patches that speak for the class, weighed by how much."""
+    """Keep the patches that speak for the class, weighed by how much and by how rare."""
     kept = patches[scores > 0]
-    kept.rows[:, WEIGHT] *= np.sqrt(_tamed(scores[scores > 0]) * len(kept))
+    kept.rows[:, WEIGHT] *= np.sqrt(_tamed(scores[scores > 0]) * len(kept)) * kept.rows[:, WEIGHT]
     return kept
 
 
@@ -69,10 +71,10 @@ def _best_matches(index: int, images: PatchSets, kernel: Kernel) -> Matches:
     return matches[strongest(matches.features, _MATCHES)]
 
 
-def _voted(matches: Matches, windows: Boxes, otherwise: np.ndarray, kernel: Kernel) -> np.ndarray:
+def _voted(image: int, matches: Matches, windows: Boxes, kernel: Kernel) -> np.ndarray:
     weights = matches.features ** (2 / kernel.settings.order)
     found, _ = agreed_windows(carried(matches, windows), weights, 8)
-    return found[0] if len(found) else otherwise
+    return found[0] if len(found) else windows[image]
 
 
 def _spread_from_one(windows: Boxes, matches: Sequence[Matches], kernel: Kernel) -> Boxes:
@@ -84,38 +86,36 @@ def _spread_from_one(windows: Boxes, matches: Sequence[Matches], kernel: Kernel)
     while not placed.all():
         image = int(np.argmax(np.where(placed, -1, links @ placed)))
         usable = matches[image][placed[matches[image].others]]
-        windows[image], placed[image] = _voted(usable, windows, windows[image], kernel), True
+        windows[image], placed[image] = _voted(image, usable, windows, kernel), True
     return windows
 
 
 def _fitted_to_object(
     windows: Boxes, views: Sequence[View], scores: Sequence[np.ndarray], tilts: Sequence[float]
 ) -> Boxes:
-    """Move all windows alike, onto the rectangle in which their pooled evidence is not faint."""
+    """Move all windows alike, onto the tightest rectangle around their pooled evidence."""
     units = np.sqrt(windows[:, 2] * windows[:, 3])
-    places = np.concatenate(
-        [
-            local_coordinates(window[None], view.patches.places)[0] / unit
-            for window, view, unit in zip(windows, views, units, strict=True)
-        ]
-    )
-    evidence = np.concatenate([_tamed(own) for own in scores])
-    sides = np.median(windows[:, 2:4] / units[:, None], axis=0)
-    inside = (np.abs(places.real) < sides[0] / 2) & (np.abs(places.imag) < sides[1] / 2)
-    cell, shape = _FRAME * sides.max() / _CELLS, (_CELLS, _CELLS)
-    faint = _FAINT * evidence[inside].sum() * cell**2 / sides.prod()
-    allowed, middle = np.ones((_CELLS + 1, _CELLS + 1), bool), _CELLS * (0.5 + 0.5j)
-    trials = []
-    for tilt in tilts:
-        sums, counts = binned(
-            places / np.exp(1j * np.radians(tilt)) / cell + middle, evidence, shape
-        )
-        trials.append((by_integral_images(sums - faint, counts, allowed, 0.0), tilt))
-    found, tilt = max(trials, key=lambda trial: trial[0][0])
-    if faint <= 0 or not found[0]:
+    cell = _FRAME * float(np.median(sizes(windows) / units)) / _CELLS
+    frames = zip(views, centres(windows), units * headings(windows), strict=True)
+    places = np.concatenate([(view.patches.places - at) / unit for view, at, unit in frames]) / cell
+    evidence = np.concatenate([_tamed(own, 0.25) for own in scores])
+    # Repeated words, such as those along a horizon, say little about where the object ends.
+    evidence *= np.concatenate([view.patches.rows[:, WEIGHT] for view in views]) ** 2
+    middle, turns = _CELLS * (0.5 + 0.5j), np.exp(1j * np.radians(tilts))
+    outlines = [_outline(places / turn + middle, evidence) for turn in turns]
+    best = int(np.argmax([found[0] for found in outlines]))
+    if not outlines[best][0]:
         return windows
-    box = window_box(found, cell)
-    shift = (complex(*box[:2]) - middle * cell) * np.exp(1j * np.radians(tilt))
+    box = window_box(outlines[best], cell)
+    shift = (complex(*box[:2]) - middle * cell) * turns[best]
     moved = centres(windows) + shift * units * headings(windows)
-    columns = [moved.real, moved.imag, units[:, None] * box[2:4], windows[:, 4] + tilt]
+    columns = [moved.real, moved.imag, units[:, None] * box[2:4], windows[:, 4] + tilts[best]]
     return as_boxes(np.column_stack(columns))
+
+
+def _outline(places: np.ndarray, evidence: np.ndarray) -> Found:
+    """Find the rectangle of cells whose every side runs along enough of the object."""
+    sums, counts = binned(places, evidence, (_CELLS, _CELLS))
+    smooth = cv2.GaussianBlur(sums, None, 0.7)
+    is_object = smooth > _FAINT * smooth.max()
+    return by_integral_images(is_object - _FILL, counts, np.ones((_CELLS + 1,) * 2, bool), 0.0)

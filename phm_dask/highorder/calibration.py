@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 _COST = 3.0  # keeps the slope finite, and every score in use, when the classes do not overlap
+_HOPELESS = -12.0
 _LEAST_WEIGHT = 0.05  # more evidence never lowers the probability
 
 
@@ -17,18 +18,32 @@ class Calibration:
     bias: float
 
     @classmethod
-    def fit(cls, scores: np.ndarray, truth: np.ndarray) -> Self:
-        """Fit to (n, scores). Without examples of both kinds, the answer is their share."""
+    def fit(cls, scores: np.ndarray, truth: np.ndarray, share: float | None = None) -> Self:
+        """Fit to (n, scores), sampled from a population in which ``share`` is true.
+
+        Without examples of both kinds, the answer is their share.
+        """
         from sklearn.linear_model import LogisticRegression
 
         if truth.all() or not truth.any():
-            odds = (truth.sum() + 1) / ((~truth).sum() + 1)
-            return cls(np.zeros(scores.shape[1]), float(np.log(odds)))
+            return cls(np.zeros(scores.shape[1]), _logit((truth.sum() + 1) / (len(truth) + 2)))
         mean, spread = scores.mean(axis=0), scores.std(axis=0)
         spread[spread == 0] = 1
         logistic = LogisticRegression(C=_COST).fit((scores - mean) / spread, truth)
         weights = np.maximum(logistic.coef_[0], _LEAST_WEIGHT) / spread
-        return cls(weights, float(logistic.intercept_[0] - mean @ weights))
+        prior = _logit(share) - _logit(truth.mean()) if share else 0.0
+        return cls(weights, float(logistic.intercept_[0] - mean @ weights + prior))
+
+    def log_odds(self, scores: np.ndarray) -> np.ndarray:
+        return scores @ self.weights + self.bias
 
     def probability(self, scores: np.ndarray) -> np.ndarray:
-        return np.exp(-np.logaddexp(0, -(scores @ self.weights + self.bias)))
+        return np.exp(-np.logaddexp(0, -self.log_odds(scores)))
+
+    def best(self, scores: np.ndarray) -> float:
+        """Return the highest log-odds, with a floor that also stands for having no rows."""
+        return float(self.log_odds(scores).max(initial=_HOPELESS))
+
+
+def _logit(share: float) -> float:
+    return float(np.log(share / (1 - share)))

@@ -9,8 +9,8 @@ import numpy as np
 from phm_dask.geometry.boxes import Boxes, local_coordinates, sizes
 from phm_dask.highorder.consensus import agreed_windows, carried, strongest
 from phm_dask.highorder.kernel import Kernel
-from phm_dask.highorder.patches import Patches, PatchSets
-from phm_dask.highorder.views import View
+from phm_dask.highorder.patches import WEIGHT, Patches, PatchSets
+from phm_dask.highorder.views import SizeRange, View
 
 _VOTES, _PROPOSALS = 600, 16  # for each object that an image has room for
 _LEAST_AREA = 100**2
@@ -28,7 +28,9 @@ class Exemplars:
         for patches, window in zip(images, windows, strict=True):
             local = 2 * local_coordinates(window[None], patches.places)[0]
             kept.append(patches[(abs(local.real) < window[2]) & (abs(local.imag) < window[3])])
-        return cls(PatchSets.of(kept), windows)
+        inside = PatchSets.of(kept)
+        inside.rows[:, WEIGHT] **= 2  # a repeated word says less about where the object is
+        return cls(inside, windows)
 
     def room(self, view: View) -> float:
         """Say for how many objects a view is large enough, at least 1. Work grows with this."""
@@ -36,7 +38,7 @@ class Exemplars:
         return max(view.grey.size / (4 * area), 1)
 
     def propose(
-        self, view: View, kernel: Kernel, size_range: tuple[float, float], without: int = -1
+        self, view: View, kernel: Kernel, size_range: SizeRange, without: int = -1
     ) -> tuple[Boxes, np.ndarray]:
         """Return windows and the mass of their votes, best first. One exemplar can be left out."""
         matches, room = kernel.matches(view.patches, self.patches), self.room(view)

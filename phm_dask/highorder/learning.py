@@ -1,4 +1,4 @@
-"""From a class's SVM and a sample of images to its localiser. No true box is used."""
+"""A class's windows and probabilities, from its SVM and a sample of images. No box is used."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from phm_dask.geometry.boxes import Boxes, sizes
 from phm_dask.highorder.alignment import learn_windows
 from phm_dask.highorder.calibration import Calibration
 from phm_dask.highorder.exemplars import Exemplars
-from phm_dask.highorder.locators import SizeRange, SubwindowLocator, VotingLocator
-from phm_dask.highorder.model import Localiser
+from phm_dask.highorder.locators import SubwindowLocator, VotingLocator
+from phm_dask.highorder.model import WeakClass
 from phm_dask.highorder.supports import Supports
-from phm_dask.highorder.svm import deal_folds
+from phm_dask.highorder.svm import Svm, deal_folds
 from phm_dask.highorder.template import CELLS, Template, hog_rows, jittered
-from phm_dask.highorder.views import View
+from phm_dask.highorder.views import SizeRange, View
 from phm_dask.pairhough.hog import Grid, hog_pyramid
 
 _SMALLEST, _LARGEST = 0.4, 3.0  # times the learned windows
@@ -26,33 +26,37 @@ _COPIES, _FALSE_WINDOWS = 6, 12  # that each image gives the template
 class Sample:
     """Training images with a label, followed by some without it."""
 
-    views: Sequence[View]
-    positives: int
+    label: str
+    has_label: np.ndarray  # for every training image
+    svm: Svm
     supports: Supports
-    column: int  # the label's, among the supports' coefficients
-    own_rows: np.ndarray  # each image's place among the supports, or -1
-    decisions: np.ndarray  # each image's held-out SVM score
+    support_images: np.ndarray  # numbers among the training images
+    images: np.ndarray  # the sampled ones
+    views: Sequence[View]
 
     @property
     def truth(self) -> np.ndarray:
-        return np.arange(len(self.views)) < self.positives
+        return self.has_label[self.images]
+
+    @property
+    def decisions(self) -> np.ndarray:
+        return self.svm.held_out[self.images]
 
     def patch_scores(self, image: int) -> np.ndarray:
         """Score an image's patches without its own coefficient, which would match them all."""
-        others = np.arange(len(self.supports.patches)) != self.own_rows[image]
-        coefficients = self.supports.coefficients[:, [self.column]] * others[:, None]
-        return self.supports.patch_scores(self.views[image].patches, coefficients)[0]
-
-    def size_range(self, image: int, in_image: SizeRange) -> SizeRange:
-        return in_image[0] * self.views[image].zoom, in_image[1] * self.views[image].zoom
+        others = self.support_images != self.images[image]
+        coefficients = self.svm.coefficients[self.support_images] * others
+        return self.supports.patch_scores(self.views[image].patches, coefficients[:, None])[0]
 
 
-def learn_localiser(sample: Sample, zoom: float, rng: np.random.Generator) -> Localiser:
-    kernel, positives = sample.supports.kernel, sample.views[: sample.positives]
+def learn_class(sample: Sample, zoom: float, rng: np.random.Generator) -> WeakClass:
+    """Learn the windows, a locator, and calibrations. ``zoom`` is that of an ordinary view."""
+    kernel, truth = sample.supports.kernel, sample.truth
+    positives = sample.views[: truth.sum()]
     windows = learn_windows(positives, [*map(sample.patch_scores, range(len(positives)))], kernel)
     in_images = windows / [[view.zoom] for view in positives]
-    low, high = np.percentile(sizes(in_images), [10, 90])
-    size_range = (_SMALLEST * float(low), _LARGEST * float(high))
+    low, high = np.percentile(sizes(in_images), [10, 90]).tolist()
+    size_range = (_SMALLEST * low, _LARGEST * high)
     width, height = np.median(in_images[:, 2:4], axis=0).tolist()
     locator: VotingLocator | SubwindowLocator
     if kernel.settings.windows == "votes":
@@ -60,8 +64,13 @@ def learn_localiser(sample: Sample, zoom: float, rng: np.random.Generator) -> Lo
     else:
         locator = SubwindowLocator(width * zoom, height * zoom)
         scores = _held_out_subwindows(sample, locator, size_range)
-    calibration, accuracy = _calibrate(scores, sample.truth)
-    return Localiser(locator, calibration, size_range, (width, height), accuracy)
+    of_windows, evidence = _calibrate_windows(scores, truth), sample.decisions[:, None]
+    if kernel.settings.classify_by_windows:
+        evidence = np.column_stack([evidence, [of_windows.best(own) for own in scores]])
+    of_images = Calibration.fit(evidence, truth, sample.has_label.mean())
+    accuracy = accuracy_at_equal_error(of_images.log_odds(evidence), truth)
+    facts = (size_range, (width, height), int(sample.has_label.sum()), sample.svm.cost, accuracy)
+    return WeakClass(sample.label, locator, of_windows, of_images, *facts)
 
 
 def _learn_voting(
@@ -76,7 +85,7 @@ def _learn_voting(
         if truth[image]:
             shown = jittered(windows[image], _COPIES, rng)
         else:  # the mistakes of voting, and one window in case it makes none
-            proposals, _ = exemplars.propose(view, kernel, sample.size_range(image, size_range))
+            proposals, _ = exemplars.propose(view, kernel, view.sizes(size_range))
             shown = np.vstack([proposals[:_FALSE_WINDOWS], windows[image % len(windows)]])
         rows.append(hog_rows(hog_pyramid(view.grey), shown, grid))
     features, sources = np.vstack(rows), np.repeat(np.arange(len(rows)), [*map(len, rows)])
@@ -88,7 +97,7 @@ def _learn_voting(
     folds, scores = deal_folds(truth, rng), []
     locators = {fold: locator_from(folds != fold) for fold in np.unique(folds)}
     for image, view in enumerate(sample.views):
-        arguments = (hog_pyramid(view.grey), kernel, sample.size_range(image, size_range))
+        arguments = (hog_pyramid(view.grey), kernel, view.sizes(size_range))
         scores.append(locators[folds[image]].locate(view, *arguments, without=image)[1])
     return locator_from(np.ones_like(truth)), scores
 
@@ -99,13 +108,11 @@ def _held_out_subwindows(
     settings, scores = sample.supports.kernel.settings, []
     for image, view in enumerate(sample.views):
         evidence = (sample.patch_scores(image), sample.decisions[image])
-        scores.append(
-            locator.locate(view, *evidence, settings, sample.size_range(image, size_range))[1]
-        )
+        scores.append(locator.locate(view, *evidence, settings, view.sizes(size_range))[1])
     return scores
 
 
-def _calibrate(scores: list[np.ndarray], truth: np.ndarray) -> tuple[Calibration, float]:
+def _calibrate_windows(scores: list[np.ndarray], truth: np.ndarray) -> Calibration:
     """Take the best window of an image with the label as right, and all in other images as wrong.
 
     Which is best depends on the calibration, so start from equal weights and fit twice.
@@ -115,5 +122,4 @@ def _calibrate(scores: list[np.ndarray], truth: np.ndarray) -> tuple[Calibration
         ranked = [own[np.argsort(-own @ calibration.weights, kind="stable")] for own in scores]
         kept = [own[:1] if true else own for own, true in zip(ranked, truth, strict=True)]
         calibration = Calibration.fit(np.vstack(kept), np.repeat(truth, [*map(len, kept)]))
-    best = np.array([calibration.probability(own).max(initial=0) for own in scores])
-    return calibration, accuracy_at_equal_error(best, truth)
+    return calibration

@@ -12,10 +12,9 @@ from phm_dask.highorder.consensus import strongest
 from phm_dask.highorder.exemplars import Exemplars
 from phm_dask.highorder.kernel import Kernel
 from phm_dask.highorder.template import Template
-from phm_dask.highorder.views import View
+from phm_dask.highorder.views import SizeRange, View
 from phm_dask.settings.weak import WeakSettings
 
-SizeRange = tuple[float, float]  # of the longer side, in a view's pixels
 _CLIMBED = 4  # for each object that an image has room for
 _MASS_WEIGHT = 0.2  # of log mass against the template's score, in choosing which to climb
 _CELLS_ACROSS = 6  # the shorter side of the smallest usual window

@@ -1,6 +1,7 @@
 """A fitted high-order model, and its paths from an image to class scores and to windows."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +11,10 @@ from phm_dask.geometry.detections import Detections
 from phm_dask.geometry.explanation import Explanation
 from phm_dask.geometry.overlap import suppress
 from phm_dask.highorder.calibration import Calibration
-from phm_dask.highorder.locators import SizeRange, SubwindowLocator, VotingLocator
+from phm_dask.highorder.locators import SubwindowLocator, VotingLocator
 from phm_dask.highorder.patches import OCTAVE
 from phm_dask.highorder.supports import Supports
-from phm_dask.highorder.views import Encoder, View
+from phm_dask.highorder.views import Encoder, SizeRange, View
 from phm_dask.pairhough.hog import hog_pyramid
 from phm_dask.settings.features import SearchSettings
 
@@ -21,30 +22,24 @@ _MAX_IOU, _MOST_INSIDE = 0.3, 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class Localiser:
-    """How one class is found."""
+class WeakClass:
+    """How one class is found and scored. Sizes are in the image's pixels."""
 
+    label: str
     locator: VotingLocator | SubwindowLocator
-    calibration: Calibration
-    size_range: SizeRange  # in the image's pixels
-    sides: tuple[float, float]  # of the usual window, in the image's pixels
-    accuracy: float  # with which a held-out image's best window tells its label, at equal error
+    window_calibration: Calibration  # of the locator's scores
+    image_calibration: Calibration  # of the SVM's score and, if wanted, the best window's log-odds
+    size_range: SizeRange
+    sides: tuple[float, float]  # of the usual window
+    images: int  # that had the label in training
+    cost: float
+    accuracy: float  # on held-out images against all others, at equal error
 
     def sizes_for(self, search: SearchSettings) -> SizeRange:
         """A limit that is set pushes the learned other one out of its way."""
         low, high = self.size_range
         low = search.min_size or min(low, (search.max_size or math.inf) / 2)
         return low, search.max_size or max(high, 2 * low)
-
-
-@dataclass(frozen=True, eq=False)
-class WeakClass:
-    label: str
-    images: int  # that had the label in training
-    cost: float
-    calibration: Calibration  # of the SVM's score
-    accuracy: float  # on held-out images against all others, at equal error
-    localiser: Localiser
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +54,13 @@ class HighOrderModel:
 
     def classify(self, grey: np.ndarray) -> np.ndarray:
         """Return the probability that a grey image holds each class."""
-        decisions = self.supports.decisions(self.encoder.view(grey).patches)
-        pairs = zip(self.classes, decisions[:, None], strict=True)
-        return np.array([each.calibration.probability(decision) for each, decision in pairs])
+        view = self.encoder.view(grey)
+        evidence = [self.supports.decisions(view.patches)]
+        if self.supports.kernel.settings.classify_by_windows:
+            located = self._locate(view, SearchSettings())
+            evidence.append(np.array([c.window_calibration.best(s) for c, _, s in located]))
+        rows = zip(self.classes, np.column_stack(evidence), strict=True)
+        return np.array([each.image_calibration.probability(row) for each, row in rows])
 
     def find(self, grey: np.ndarray, search: SearchSettings) -> Detections:
         """Return every candidate in a grey image, best first."""
@@ -69,29 +68,37 @@ class HighOrderModel:
 
     def localise(self, view: View, search: SearchSettings) -> Detections:
         """The part of `find` that comes after the features."""
-        kernel, pyramid, parts = self.supports.kernel, hog_pyramid(view.grey), []
-        if any(isinstance(each.localiser.locator, SubwindowLocator) for each in self.classes):
-            decisions = self.supports.decisions(view.patches)
-            patch_scores = self.supports.patch_scores(view.patches, self.supports.coefficients)
-        for index, each in enumerate(self.classes):
-            locator, (low, high) = each.localiser.locator, each.localiser.sizes_for(search)
-            size_range = (low * view.zoom, high * view.zoom)
-            if isinstance(locator, VotingLocator):
-                windows, scores = locator.locate(view, pyramid, kernel, size_range)
-            else:
-                evidence = (patch_scores[index], decisions[index])
-                windows, scores = locator.locate(view, *evidence, kernel.settings, size_range)
-            chances = each.localiser.calibration.probability(scores)
-            if kernel.settings.invariance != "rotation":
+        parts = []
+        for each, windows, scores in self._locate(view, search):
+            if self.supports.kernel.settings.invariance != "rotation":
                 windows = _cut_to(windows, view.grey.shape)
+            chances = each.window_calibration.probability(scores)
             found = Detections.of(view.in_image(windows), [each.label] * len(windows), chances)
             found = found[_wanted(found.boxes, search)]
             parts.append(found[suppress(found.boxes, found.scores, _MAX_IOU, _MOST_INSIDE)])
         found = Detections.concatenate(parts)
         return found[np.argsort(-found.scores, kind="stable")]
 
+    def _locate(
+        self, view: View, search: SearchSettings
+    ) -> Iterator[tuple[WeakClass, Boxes, np.ndarray]]:
+        """Yield each class with its windows in the view, and their scores."""
+        kernel = self.supports.kernel
+        if kernel.settings.windows == "votes":
+            pyramid = hog_pyramid(view.grey)
+        else:
+            decisions = self.supports.decisions(view.patches)
+            patch_scores = self.supports.patch_scores(view.patches, self.supports.coefficients)
+        for index, each in enumerate(self.classes):
+            size_range = view.sizes(each.sizes_for(search))
+            if isinstance(each.locator, VotingLocator):
+                yield each, *each.locator.locate(view, pyramid, kernel, size_range)
+            else:
+                evidence = (patch_scores[index], decisions[index])
+                yield each, *each.locator.locate(view, *evidence, kernel.settings, size_range)
+
     def largest_object(self, search: SearchSettings) -> float:
-        return max(each.localiser.sizes_for(search)[1] for each in self.classes)
+        return max(each.sizes_for(search)[1] for each in self.classes)
 
     def explain(self, grey: np.ndarray, search: SearchSettings) -> Explanation:
         """Give the patch scores of the best detection's class."""
@@ -115,20 +122,17 @@ class HighOrderModel:
             + invariance.get(settings.invariance, settings.invariance),
             "patches": f"{settings.patches}, {self.encoder.codebook.size} words, "
             f"zoom {self.encoder.describer.zoom:.2g}",
+            "windows": "by " + settings.windows.replace("_", " "),
             "support images": str(len(self.supports.patches)),
         }
         for each in self.classes:
-            localiser = each.localiser
-            (width, height), (low, high) = localiser.sides, localiser.size_range
-            way = "votes" if isinstance(localiser.locator, VotingLocator) else "subwindow search"
+            (width, height), (low, high) = each.sides, each.size_range
             facts[f"class {each.label}"] = (
-                f"{each.images} images; C {each.cost:.3g}; windows of about {width:.0f}×"
-                f"{height:.0f} px, sought from {low:.0f} to {high:.0f} px by {way}"
+                f"{each.images} images, C {each.cost:.3g}, windows of about {width:.0f}×"
+                f"{height:.0f} px, sought from {low:.0f} to {high:.0f} px"
             )
-            facts[f"held-out {each.label}"] = (
-                f"accuracy at equal error {each.accuracy:.1%} from the whole image, "
-                f"{localiser.accuracy:.1%} from its best window"
-            )
+        held_out = (f"{each.label} {100 * each.accuracy:.1f}" for each in self.classes)
+        facts["held-out accuracy"] = f"{', '.join(held_out)} (at equal error, against all others)"
         return facts
 
 

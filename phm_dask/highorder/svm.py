@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phm_dask.evaluation.categorisation import accuracy_at_equal_error, roc_auc
-from phm_dask.highorder.calibration import Calibration
+from phm_dask.evaluation.categorisation import roc_auc
 
 FOLDS = 5
 _COSTS = (3.0, 1.0, 30.0)  # for a kernel whose diagonal is 1; the first wins a tie
@@ -18,9 +17,7 @@ class Svm:
 
     coefficients: np.ndarray  # one for each training image
     cost: float
-    calibration: Calibration
     held_out: np.ndarray  # each training image's score, from the fold that lacked it
-    accuracy: float  # of those scores, at equal error
 
 
 def fit_svm(
@@ -42,9 +39,7 @@ def fit_svm(
     return Svm(
         _coefficients(gram, positive, background, np.ones_like(positive), costs[best]),
         costs[best],
-        Calibration.fit(trials[best, :, None], positive),
         trials[best],
-        accuracy_at_equal_error(trials[best], positive),
     )
 
 

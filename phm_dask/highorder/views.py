@@ -16,6 +16,8 @@ from phm_dask.highorder.patches import Patches
 from phm_dask.settings.features import FeatureSettings
 from phm_dask.settings.weak import WeakSettings
 
+SizeRange = tuple[float, float]  # of a window's longer side
+
 MOST_PIXELS = 400_000  # of an image that is compared whole; time grows with their square
 _USUAL_PIXELS, _LEAST_SIDE = 200_000, 80  # what zoom brings the median training image within
 _SAME_GREY = 16
@@ -30,6 +32,9 @@ class View:
     patches: Patches
     zoom: float
     corner: tuple[int, int]  # x and y of its origin in the image
+
+    def sizes(self, in_image: SizeRange) -> SizeRange:
+        return in_image[0] * self.zoom, in_image[1] * self.zoom
 
     def in_image(self, boxes: Boxes) -> Boxes:
         return scaled(boxes, 1 / self.zoom) + np.array([*self.corner, 0, 0, 0])
