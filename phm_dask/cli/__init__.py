@@ -70,6 +70,8 @@ def main() -> None:
     # Combing the imported modules for garbage, at the start and the end, slows a short run a lot.
     gc.set_threshold(2000, 10, 100)
     atexit.register(gc.freeze)
+    # It logs a lost connection with a traceback. We say that ourselves, in one line.
+    logging.getLogger("distributed.client").disabled = True
     run(sys.argv[1:])
 
 
