@@ -103,10 +103,11 @@ def _fitted_to_object(
     evidence *= np.concatenate([view.patches.rows[:, WEIGHT] for view in views]) ** 2
     middle, turns = _CELLS * (0.5 + 0.5j), np.exp(1j * np.radians(tilts))
     outlines = [_outline(places / turn + middle, evidence) for turn in turns]
-    best = int(np.argmax([found[0] for found in outlines]))
-    if not outlines[best][0]:
+    if not all(found[0] for found in outlines):
         return windows
-    box = window_box(outlines[best], cell)
+    boxes = np.array([window_box(found, cell) for found in outlines])
+    best = int(np.argmin(boxes[:, 2] * boxes[:, 3]))
+    box = boxes[best]
     shift = (complex(*box[:2]) - middle * cell) * turns[best]
     moved = centres(windows) + shift * units * headings(windows)
     columns = [moved.real, moved.imag, units[:, None] * box[2:4], windows[:, 4] + tilts[best]]
@@ -116,6 +117,6 @@ def _fitted_to_object(
 def _outline(places: np.ndarray, evidence: np.ndarray) -> Found:
     """Find the rectangle of cells whose every side runs along enough of the object."""
     sums, counts = binned(places, evidence, (_CELLS, _CELLS))
-    smooth = cv2.GaussianBlur(sums, None, 0.7)
+    smooth = cv2.GaussianBlur(sums, (0, 0), 0.7)
     is_object = smooth > _FAINT * smooth.max()
     return by_integral_images(is_object - _FILL, counts, np.ones((_CELLS + 1,) * 2, bool), 0.0)

@@ -19,7 +19,7 @@ import numpy as np
 from phm_dask.compiled import inline, kernel
 from phm_dask.highorder.patches import ANGLE, OCTAVE, WEIGHT, X, Y
 
-u32 = np.uint32
+u32, f64 = np.uint32, np.float64
 Sets = tuple[np.ndarray, np.ndarray, np.ndarray]  # see `PatchSets.arrays`
 
 _EMPTY = u32(0xFFFFFFFF)
@@ -180,7 +180,7 @@ def _match(starts: np.ndarray, words: np.ndarray, own: np.ndarray, other: np.nda
     for j in range(len(words)):
         word = min(words[j], absent)
         first = starts[u32(word)]
-        matches = np.int64(starts[u32(word + 1)] - first)
+        matches = int(starts[u32(word + 1)] - first)
         for k in range(_AHEAD):
             own[u32(count + k)], other[u32(count + k)] = first + k, j
         for k in range(_AHEAD, matches):
@@ -193,30 +193,25 @@ def _match(starts: np.ndarray, words: np.ndarray, own: np.ndarray, other: np.nda
 def _vote(a: np.ndarray, b: np.ndarray, space: HoughSpace, votes: _Votes, count: int) -> None:
     """Products of float32 are exact in float64, so ties round alike whichever image comes first."""
     scales, angles = space.roots.shape[:2]
-    roots, last = space.roots.reshape(-1), scales * angles - 1
+    roots, most, middle = space.roots.reshape(-1), scales // 2, scales * angles // 2
     own, other, keys, weights = votes.own, votes.other, votes.keys, votes.weights
-    most, half = float(scales // 2), float(angles // 2)
-    for v in range(count):
+    for v in range(np.uint64(count)):
         i, j = own[v], other[v]
-        scale = np.rint((a[i, OCTAVE] - b[j, OCTAVE]) * space.per_octave)
-        scale = scale if scale < most else most
-        scale = scale if scale > -most else -most
-        turn = 0.0
+        scale = round((a[i, OCTAVE] - b[j, OCTAVE]) * space.per_octave)
+        pose = min(max(scale, -most), most) * angles
         if angles > 1:
             turn = np.rint((a[i, ANGLE] - b[j, ANGLE]) * space.per_radian)
-            turn -= angles * np.rint(turn / angles)
-        pose = np.int64((scale + most) * angles + turn + half)
-        root, inverse = u32(2 * pose), u32(2 * (last - pose))
-        offset = _times(a[i, X], a[i, Y], roots, inverse) - _times(b[j, X], b[j, Y], roots, root)
-        x, y = np.int64(np.rint(offset.real)), np.int64(np.rint(offset.imag))
-        keys[v] = (((pose << _FIELD) + y + 2 ** (_FIELD - 1)) << _FIELD) + x
-        weights[v] = a[i, WEIGHT] * np.float64(b[j, WEIGHT])
-
-
-@inline
-def _times(x: np.float32, y: np.float32, roots: np.ndarray, at: np.uint32) -> complex:
-    real, imaginary = np.float64(roots[at]), np.float64(roots[at + u32(1)])
-    return complex(x * real - y * imaginary, x * imaginary + y * real)
+            pose += round(turn - angles * np.rint(turn / angles))
+        root, inverse = u32(2 * (middle + pose)), u32(2 * (middle - pose))
+        x = a[i, X] * f64(roots[inverse]) - b[j, X] * f64(roots[root])
+        y = a[i, Y] * f64(roots[inverse]) - b[j, Y] * f64(roots[root])
+        if angles > 1:
+            sin, inverse_sin = f64(roots[root + u32(1)]), f64(roots[inverse + u32(1)])
+            x -= a[i, Y] * inverse_sin - b[j, Y] * sin
+            y += a[i, X] * inverse_sin - b[j, X] * sin
+        row = ((middle + pose) << _FIELD) + round(y) + 2 ** (_FIELD - 1)
+        keys[v] = (row << _FIELD) + round(x)
+        weights[v] = a[i, WEIGHT] * f64(b[j, WEIGHT])
 
 
 @inline

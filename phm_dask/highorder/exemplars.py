@@ -48,6 +48,6 @@ class Exemplars:
         usable = (size_range[0] / slack < size) & (size < size_range[1] * slack)
         votes = matches.features ** (1 / kernel.settings.order) / np.minimum(ratios, 1) ** _THINNING
         weights = np.where(usable & (matches.others != without), votes**2, 0)
-        best = strongest(weights, min(int(_VOTES * room), np.count_nonzero(weights)))
+        best = strongest(weights, int(min(_VOTES * room, (weights > 0).sum())))
         windows = carried(matches[best], self.windows)
         return agreed_windows(windows, weights[best], int(_PROPOSALS * room))

@@ -19,7 +19,10 @@ _CLIMBED = 4  # for each object that an image has room for
 _MASS_WEIGHT = 0.2  # of log mass against the template's score, in choosing which to climb
 _CELLS_ACROSS = 6  # the shorter side of the smallest usual window
 _MOST_CELLS = 128**2
-_SEARCHES = {"branch_and_bound": subwindows.by_branch_and_bound}
+_SEARCHES = {
+    "integral": subwindows.by_integral_images,
+    "branch_and_bound": subwindows.by_branch_and_bound,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,7 @@ class SubwindowLocator:
         rows, columns = (math.ceil(side / cell) for side in view.grey.shape)
         sums, counts = subwindows.binned(view.patches.places / cell, patch_scores, (rows, columns))
         allowed = self._shapes(rows, columns, size_range[0] / cell, size_range[1] / cell)
-        search = _SEARCHES.get(settings.windows, subwindows.by_integral_images)
+        search = _SEARCHES[settings.windows]
         windows, scores = [], []
         for _ in range(2 + int(view.grey.size / (2 * self.width * self.height))):
             found = search(sums, counts, allowed, settings.window_power)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,7 +57,10 @@ class HighOrderModel:
         view = self.encoder.view(grey)
         evidence = [self.supports.decisions(view.patches)]
         if self.supports.kernel.settings.classify_by_windows:
-            located = self._locate(view, SearchSettings())
+            # A photo of any resolution may show the object as large as the training views did.
+            located = self._locate(
+                replace(view, zoom=self.encoder.describer.zoom), SearchSettings()
+            )
             evidence.append(np.array([c.window_calibration.best(s) for c, _, s in located]))
         rows = zip(self.classes, np.column_stack(evidence), strict=True)
         return np.array([each.image_calibration.probability(row) for each, row in rows])

@@ -7,6 +7,7 @@ window scores more than that.
 """
 
 import heapq
+from typing import Any
 
 import numpy as np
 
@@ -90,7 +91,7 @@ def _with(sides: tuple, side: int, value: int) -> tuple:
 
 
 @inline
-def _inside(integral: np.ndarray, window: tuple) -> float:
+def _inside(integral: np.ndarray, window: tuple) -> Any:
     top, left, bottom, right = window
     if top >= bottom or left >= right:
         return integral[0, 0]

@@ -19,6 +19,7 @@ from phm_dask.settings.weak import WeakSettings
 SizeRange = tuple[float, float]  # of a window's longer side
 
 MOST_PIXELS = 400_000  # of an image that is compared whole; time grows with their square
+_FEWEST_PIXELS = 50_000  # to which a small image is shrunk, however large the others are
 _USUAL_PIXELS, _LEAST_SIDE = 200_000, 80  # what zoom brings the median training image within
 _SAME_GREY = 16
 _RINGING = 10  # lines beside a sharp edge that JPEG disturbs
@@ -62,7 +63,8 @@ class Describer:
         """Return the working image, its zoom, and its corner."""
         top, bottom, left, right = map(_padding, (grey, grey[::-1], grey.T, grey.T[::-1]))
         content = grey[top : grey.shape[0] - bottom, left : grey.shape[1] - right]
-        zoom = min(self.zoom, math.sqrt(most_pixels / content.size))
+        zoom = max(self.zoom, min(math.sqrt(_FEWEST_PIXELS / content.size), 1))
+        zoom = min(zoom, math.sqrt(most_pixels / content.size))
         return resized(np.ascontiguousarray(content), zoom), zoom, (left, top)
 
     def describe(self, working: np.ndarray) -> Keypoints:
