@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from phm_dask import PairHoughDetector, load_dataset
+from phm_dask.demo.scenes import Scenery, write_scenes
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -11,3 +14,17 @@ def data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("PHM_DATA does not name a folder of real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """Generated labels of three classes: upright ones to train on, and turned ones to test on."""
+    folder = tmp_path_factory.mktemp("scenes")
+    train = write_scenes(str(folder / "train"), 15, Scenery(angles=(0, 0)), seed=1)
+    test = write_scenes(str(folder / "test"), 12, Scenery(sizes=(56, 120)), seed=2)
+    return load_dataset(train), load_dataset(test)
+
+
+@pytest.fixture(scope="session")
+def detector(scenes):
+    return PairHoughDetector(ranking={"effort": 0.5}).fit(scenes[0])

@@ -27,4 +27,4 @@ class PairHoughDetector(Estimator):
         material, studies = Material.of(dataset, self.settings)
         self.examples_ = [picture for study in studies for picture in study.portraits]
         self.example_labels_ = [study.category.label for study in studies for _ in study.portraits]
-        return train_ranker(material, train_voter(material, self.settings), self.settings)
+        return train_ranker(material, *train_voter(material, self.settings), self.settings)

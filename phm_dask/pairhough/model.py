@@ -35,13 +35,16 @@ class PairHoughModel:
     voter: Voter
     swept: np.ndarray  # the views whose templates propose too
     ranker: Ranker
-    calibration: Calibration
     max_iou: float  # between two objects of a class
     quality: Quality | None = None
 
     @property
     def categories(self) -> tuple[Category, ...]:
         return self.ranker.categories
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.ranker.calibration
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -58,13 +61,11 @@ class PairHoughModel:
     def propose(
         self, pyramid: Pyramid, space: VoteSpace, ranges: np.ndarray, fold: int = ALL_FOLDS
     ) -> Proposals:
-        """Return proposals whose scores are rough log-odds."""
         proposals, views = self.voter.propose(space, pyramid[0].shape), self.voter.views
-        proposals = replace(proposals, scores=np.log(proposals.scores))
         if not len(self.swept):
             return proposals
         more = sweep(pyramid, self.ranker.templates, views, self.swept, ranges[views.classes], fold)
-        return Proposals.concatenate([proposals, replace(more, scores=3 * more.scores - 1)])
+        return Proposals.concatenate([proposals, more])
 
     def rank(
         self, pyramid: Pyramid, space: VoteSpace, proposals: Proposals, fold: int = ALL_FOLDS

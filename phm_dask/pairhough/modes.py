@@ -141,19 +141,25 @@ def _within_reach(
     angle_weight: float,
     near: np.ndarray,
     distances: np.ndarray,
+    visited: np.ndarray,
 ) -> int:
     """List the votes inside the kernel at ``place``, with their squared distances in its units."""
     x, y, size, cos, sin = place[X], place[Y], place[SIZE], place[COS], place[SIN]
     radius = bandwidth * size
     per_area, per_chord = np.float32(1 / radius**2), np.float32(angle_weight)
     level, base = _level(size - radius)
-    count = 0
+    count = cells = 0
     while base < size + radius:
         side = _INDEX_CELL * base
         for row in range(math.floor((y - radius) / side), math.floor((y + radius) / side) + 1):
             for col in range(math.floor((x - radius) / side), math.floor((x + radius) / side) + 1):
                 bucket = _hash(int(place[SPACE]), level, col, row) & (len(starts) - 2)
-                end = min(starts[bucket + 1], starts[bucket] + len(near) - 1 - count)
+                repeated = False  # two cells can share a bucket
+                for earlier in range(cells):
+                    repeated |= visited[earlier] == bucket
+                visited[cells] = bucket
+                cells += 1
+                end = starts[bucket + (not repeated)]
                 for v in range(np.uint64(starts[bucket]), np.uint64(end)):
                     dx, dy, ds = votes[v, X] - x, votes[v, Y] - y, votes[v, SIZE] - size
                     dc, dn = votes[v, COS] - cos, votes[v, SIN] - sin
@@ -183,6 +189,7 @@ def _mean_shift(
     """
     claimed = np.zeros(len(votes), np.bool_)
     near, distances = np.empty(len(votes) + 1, np.uint32), np.empty(len(votes) + 1, np.float32)
+    visited = np.empty(256, np.int64)  # ample for a bandwidth up to 0.5
     for n in range(len(places)):
         place = places[n]
         place[WEIGHT] = 0
@@ -190,7 +197,7 @@ def _mean_shift(
             continue
         count, density, taken = 0, 0.0, 0.0
         for _ in range(steps):
-            count = _within_reach(votes, starts, place, bandwidth, angle_weight, near, distances)
+            count = _within_reach(votes, starts, place, bandwidth, angle_weight, near, distances, visited)
             mass = density = taken = x = y = size = cos = sin = spread = 0.0
             for i in range(count):
                 v, weight = near[i], votes[near[i], WEIGHT]

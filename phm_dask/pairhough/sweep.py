@@ -17,7 +17,7 @@ from phm_dask.pairhough.hog import CHANNELS, Grid, describe_image, quarter_turn
 from phm_dask.pairhough.templates import Template, cells_along
 
 _SCALES_PER_OCTAVE = 3
-_LEAST_SCORE = -1.2  # just outside the SVM's margin
+_LEAST_SCORE = -0.9  # just inside the SVM's margin
 _PIXELS_PER_PROPOSAL = 400
 _STRETCH = 512  # places scored together, whose inputs stay in the nearer caches
 _RIM = 1.5  # cells beyond the image's edge that a window may cover
@@ -32,7 +32,7 @@ def sweep(
     size_ranges: np.ndarray,
     fold: int,
 ) -> Proposals:
-    """Return the best local maxima of the ``swept`` views' templates, best first."""
+    """Return the best local maxima of the ``swept`` views' templates."""
     shape = pyramid[0].shape
     along = np.array([cells_along(templates[view].grid) for view in swept])
     # Fine cells are dear, so they are visited only down to sizes that training has seen.
@@ -57,8 +57,10 @@ def sweep(
             found.append(np.column_stack(columns))
     rows = np.concatenate(found)
     rows = rows[((rows[:, :2] > 0) & (rows[:, :2] < shape[::-1])).all(axis=1)]
-    most = 200 + shape[0] * shape[1] // _PIXELS_PER_PROPOSAL
-    rows = rows[np.argsort(-rows[:, 5], kind="stable")[:most]]
+    rows = rows[np.argsort(-rows[:, 5], kind="stable")]
+    # Views share the room evenly, since their scores are not comparable.
+    most = int((200 + shape[0] * shape[1] / _PIXELS_PER_PROPOSAL) / len(swept) ** 0.6)
+    rows = np.concatenate([rows[rows[:, 4] == view][:most] for view in swept])
     view = rows[:, 4].astype(np.int64)
     return Proposals(views.boxes(view, rows[:, :2], rows[:, 2], rows[:, 3]), view, rows[:, 5])
 

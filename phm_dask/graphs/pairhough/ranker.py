@@ -1,6 +1,7 @@
 """Training the ranker in rounds: sample, fit, review on held-out objects, and learn from that."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from typing import Any
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter, itemgetter
@@ -14,120 +15,77 @@ from phm_dask.geometry.boxes import padded
 from phm_dask.geometry.overlap import iou
 from phm_dask.graphs.cluster import compute, persist, shared
 from phm_dask.graphs.pairhough.scenes import Material
-from phm_dask.graphs.pairhough.voter import share_out, view_size_ranges
+from phm_dask.graphs.pairhough.voter import view_size_ranges
 from phm_dask.pairhough.calibration import Calibration
 from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.hog import Grid
 from phm_dask.pairhough.model import PairHoughModel
 from phm_dask.pairhough.ranking import Ranker
-from phm_dask.pairhough.refiner import Window
-from phm_dask.pairhough.templates import template_grid
+from phm_dask.pairhough.refiner import Refiner
+from phm_dask.pairhough.templates import Template, template_grid
 from phm_dask.pairhough.training import calibrating, network, review
 from phm_dask.pairhough.training.samples import Lesson, Sampler, Samples
 from phm_dask.pairhough.training.scenes import Scene
 from phm_dask.pairhough.training.svm import fit_template, fit_view
 from phm_dask.pairhough.training.targets import EXACT, ROUGH
-from phm_dask.pairhough.training.tuning import choose_sweep
+from phm_dask.pairhough.training.tuning import Trial, choose_max_iou, choose_sweep
+from phm_dask.pairhough.training.budget import RIGID, VARIED, make_lessons, make_sampler
 from phm_dask.pairhough.voter import Voter
 from phm_dask.seeds import generator
 from phm_dask.settings import Settings
 from phm_dask.tweak import tweak
 
 
-@dataclass(frozen=True)
-class Budget:
-    """How much the ranker learns. Pairs are for the coarse and the fine refiner."""
-
-    rounds: int
-    cells: tuple[int, int]
-    hidden: tuple[int, int]
-    steps: int  # of each member, in each round
-    positives: int
-    negatives: int
-    scenes: int  # that are searched for negatives
-    pixels: float
+Teams = list[list[network.Member]]  # for each refiner, a member for each fold
 
 
-RIGID = Budget(*tweak("rigid", (2, (36, 72), (48, 64), 500, 24_000, 24_000, 250, 32e6)))
-VARIED = Budget(*tweak("varied", (3, (40, 100), (64, 96), 1200, 50_000, 50_000, 300, 90e6)))  # where votes miss objects
-
-
-def train_ranker(material: Material, voter: Voter, settings: Settings) -> PairHoughModel:
-    seed, categories = settings.random_state, material.categories
+def train_ranker(material: Material, voter: Voter, trial: Trial, settings: Settings) -> PairHoughModel:
+    seed, plan, categories = settings.random_state, material.plan, material.categories
     searched = material.some(RIGID.scenes, RIGID.pixels)
-    arguments = shared(voter), shared(categories), view_size_ranges(material)
+    arguments = shared(voter), view_size_ranges(material)
     reviews = _review(material, searched, review.review_votes, *arguments)
-    coverage = review.Coverage.concatenate(_gather(reviews, "coverage"))
-    swept, varied = choose_sweep(voter.views, coverage[coverage.examples], settings.voting.sweep)
-    budget, doubt = VARIED if varied else RIGID, np.inf
-    lessons = _lessons(material, budget) if settings.ranking.refine else []
-    members = [
-        [_new_member(lesson, hidden, len(categories), seed, fold) for fold in range(FOLDS)]
-        for lesson, hidden in zip(lessons, budget.hidden, strict=False)
+    swept, varied = choose_sweep(material.examples, voter.views, trial, settings.voting.sweep)
+    budget = VARIED if varied else RIGID
+    lessons = make_lessons(plan, budget, settings.ranking)
+    teams = [
+        [network.new_member(lesson, len(categories), generator(seed, "member", i, k)) for k in range(FOLDS)]
+        for i, lesson in enumerate(lessons)
     ]
     prior = calibrating.WITH_REFINERS if lessons else calibrating.TEMPLATES_ONLY
-    calibration, max_iou = prior, _max_iou(material)
+    calibration, doubt, max_iou = prior, np.inf, choose_max_iou(plan)
+    needs_templates = len(swept) > 0 or not lessons
     for number in range(budget.rounds):
-        sampler = _sampler(material, lessons, budget, len(searched), len(swept) > 0 or not lessons)
-        samples = db.map(_draw, material.scenes, reviews, shared(sampler), shared(calibration), doubt, seed, number)
-        ranker, members = _fit(sampler, samples, members, budget, settings, number)
-        model = PairHoughModel(material.plan.shrink, voter, swept, ranker, calibration, max_iou)
-        searched = material.some(budget.scenes, budget.pixels)
+        sampler = make_sampler(plan, categories, voter.views, lessons, needs_templates, len(searched))
+        drawing = shared(sampler), shared(calibration), doubt, seed, number
+        samples = db.map(_draw, material.scenes, reviews, *drawing)
+        # The first round has only the voter's easy mistakes to learn from.
+        templates, refiners, teams = _fit(sampler, samples, teams, 1.0 if number else 0.5, seed, number)
+        ranker = Ranker(categories, voter.views, templates, refiners, calibration)
+        model = PairHoughModel(plan.shrink, voter, swept, ranker, max_iou)
+        is_last = number == budget.rounds - 1  # its review mines nothing, so fewer scenes will do
+        searched = material.some(RIGID.scenes if is_last else budget.scenes, budget.pixels)
         reviews = _review(material, searched, review.review, shared(model))
         outcomes = review.Outcomes.concatenate(_gather(reviews, "outcomes"))
-        calibration = calibrating.calibrate(outcomes.evidence, outcomes.found, prior)
+        calibration = calibrating.calibrate(outcomes.evidence, outcomes.found, outcomes.apart, prior)
         doubt = review.level_of_doubt(outcomes, calibration)
-        coverage = review.Coverage.concatenate(_gather(reviews, "coverage"))
-        quality = review.measure(outcomes, coverage, calibration, len(categories))
-        debug("   round", number, quality.average_precision.round(3), quality.proposal_recall.round(2), calibration.weights.round(2), round(calibration.bias, 2), calibration.labelled, quality.unlabelled)  # DEBUG
-    return replace(model, calibration=calibration, quality=quality)
+    coverage = review.Coverage.concatenate(_gather(reviews, "coverage"))
+    quality = review.measure(outcomes, coverage, calibration, len(categories))
+    debug("   round", number, quality.average_precision.round(3), quality.proposal_recall.round(2), calibration.weights.round(2), round(calibration.bias, 2), calibration.labelled, quality.unlabelled)  # DEBUG
+    return replace(model, ranker=replace(ranker, calibration=calibration), quality=quality)
 
 
-def _review(material: Material, searched: frozenset[int], function, *arguments) -> db.Bag:
+def _review(material: Material, searched: frozenset[int], look: Callable, *arguments: Any) -> db.Bag:
     """Return a bag with a review, or None, for each scene."""
+    reviews = material.scenes.map(_if_searched, shared(searched), look, *arguments)
+    return persist(reviews, title="Searching held-out objects")[0]
 
-    def if_searched(scene: Scene, *values: object) -> review.Review | None:
-        return function(scene, *values) if scene.index in searched else None
 
-    return persist(material.scenes.map(if_searched, *arguments), title="Searching held-out objects")[0]
+def _if_searched(scene: Scene, searched: frozenset[int], look: Callable, *arguments: Any) -> Any:
+    return look(scene, *arguments) if scene.index in searched else None
 
 
 def _gather(reviews: db.Bag, name: str) -> list:
     return compute(reviews.filter(bool).map(attrgetter(name)))[0]
-
-
-def _lessons(material: Material, budget: Budget) -> list[Lesson]:
-    lessons = []
-    # Surroundings that were made up say nothing about the objects.
-    pasted = np.mean([plan.margin > 0 for plan in material.plan.scenes if len(plan.truth)]) > 0.5
-    for cells, samples, margin, tolerance, jitter, hard in (
-        (budget.cells[0], tweak("s0", 4), tweak("m0", 0.3), ROUGH, tweak("j0", 1.1), 0.3),
-        (budget.cells[1], tweak("s1", 5), tweak("m1", 0.1), EXACT, tweak("j1", 0.55), 0.7),
-    ):
-        margin -= tweak('pm', 0.2) * pasted
-        windows = padded(material.examples.boxes, margin)
-        aspect = float(np.exp(np.log(windows[:, 2] / windows[:, 3]).mean()))
-        lessons.append(Lesson(Window(Grid.fitting(aspect, cells, samples), margin), tolerance, jitter, hard))
-    return lessons
-
-
-def _new_member(lesson: Lesson, hidden: int, classes: int, seed: int, fold: int) -> network.Member:
-    hidden = min(round(hidden * classes**0.25 / 8) * 8, 256)
-    rng = generator(seed, "member", lesson.window.length, fold)
-    return network.new_member(lesson.window.length, hidden, classes, rng)
-
-
-def _sampler(material: Material, lessons: Sequence[Lesson], budget: Budget, scenes: int, templates: bool) -> Sampler:
-    examples, views = material.examples, material.views
-    per_view = tweak('tneg', 0.4) * budget.negatives / np.sqrt(len(views))
-    return Sampler(
-        *(material.categories, views, tuple(lessons)),
-        share_out(budget.positives, np.bincount(examples.classes)),
-        0.5 * per_view / np.bincount(examples.views) if templates else np.empty(0),
-        budget.negatives / scenes,
-        per_view / scenes,
-        2 * max(1, round(tweak('versions', 60) / len(material.plan.scenes))),
-    )
 
 
 def _draw(
@@ -146,16 +104,11 @@ def _draw(
 
 
 def _fit(
-    sampler: Sampler,
-    samples: db.Bag,
-    members: list[list[network.Member]],
-    budget: Budget,
-    settings: Settings,
-    number: int,
-) -> tuple[Ranker, list[list[network.Member]]]:
+    sampler: Sampler, samples: db.Bag, teams: Teams, effort: float, seed: int, number: int
+) -> tuple[tuple[Template, ...], tuple[Refiner, ...], Teams]:
     """Each SVM and each member of a network is a task, on a bounded sample."""
     views, lessons, count = sampler.views, sampler.lessons, len(sampler.template_positives)
-    rng = partial(generator, settings.random_state, "fit", number)
+    rng = partial(generator, seed, "fit", number)
     (samples,) = persist(samples, title="Sampling boxes")
     gathered = [
         delayed(Samples.concatenate)(samples.map(itemgetter(index)))
@@ -169,22 +122,11 @@ def _fit(
         [delayed(fit_view)(shown, view, rng(view)) for view in range(len(views))]
         for shown in gathered[count:]
     ]
-    steps = round(budget.steps * settings.ranking.effort * len(sampler.categories) ** 0.25)
     train = delayed(network.train_member)
     training = [
-        [train(shared(m), shown, k, lesson.window.grid, steps, rng(k)) for k, m in enumerate(team)]
-        for lesson, team, shown in zip(lessons, members, gathered[count:], strict=True)
+        [train(shared(member), shown, k, shared(lesson), effort, rng(k)) for k, member in enumerate(team)]
+        for lesson, team, shown in zip(lessons, teams, gathered[count:], strict=True)
     ]
-    templates, svms, members = compute(templates, svms, training, title="Fitting the ranker")
-    refiners = map(network.as_refiner, [lesson.window for lesson in lessons], members, svms)
-    return Ranker(tuple(sampler.categories), views, tuple(templates), tuple(refiners)), members
-
-
-def _max_iou(material: Material) -> float:
-    """Let objects overlap a little more than nearly all labelled neighbours do."""
-    overlaps = [np.zeros(1)]
-    for truth in (scene.truth for scene in material.plan.scenes):
-        truth = truth[truth.examples][:500]
-        table = iou(truth.boxes, truth.boxes) * (truth.classes[:, None] == truth.classes)
-        overlaps.append((table - np.eye(len(truth))).max(axis=1, initial=0))
-    return float(np.clip(np.percentile(np.concatenate(overlaps), 98) + 0.12, 0.35, 0.5))
+    templates, svms, teams = compute(templates, svms, training, title="Fitting the ranker")
+    refiners = map(network.as_refiner, [lesson.window for lesson in lessons], teams, svms)
+    return tuple(templates), tuple(refiners), teams

@@ -14,6 +14,7 @@ from phm_dask.graphs.pairhough.scenes import Material
 from phm_dask.pairhough.table import ROW, KeyedRows, VotingTable
 from phm_dask.pairhough.training import tuning, words
 from phm_dask.pairhough.training.copies import Copy, copies_of, rows_of
+from phm_dask.pairhough.training.plan import share_out
 from phm_dask.pairhough.training.scenes import Scene
 from phm_dask.pairhough.voter import Vocabulary, Voter
 from phm_dask.seeds import generator
@@ -23,14 +24,15 @@ from phm_dask.settings.features import FeatureSettings, SearchSettings
 from phm_dask.tweak import tweak
 
 MOST_ROWS = tweak("rows", 900_000)  # in the table, which bounds the model's size
-MOST_ROWS_OF_KEY = tweak("keyrows", 24)  # which bounds the votes of a pair
+MOST_ROWS_OF_KEY = tweak("keyrows", 8)  # which bounds the votes of a pair
 _COPIES, _MOST_COPIES_OF_ONE = tweak("copies", 2400), 60
 _COLUMNS = {"key": "int64", "draw": "int32", **dict.fromkeys(ROW, "int16")}
 
 SceneCopies = tuple[int, list[Copy]]
 
 
-def train_voter(material: Material, settings: Settings) -> Voter:
+def train_voter(material: Material, settings: Settings) -> tuple[Voter, tuning.Trial]:
+    """Return the voter, and how held-out objects fared under it."""
     seed, objects = settings.random_state, np.array([c.count for c in material.categories])
     features = _fit_features(material, objects, settings)
     counts = np.ones(len(objects))
@@ -45,21 +47,16 @@ def train_voter(material: Material, settings: Settings) -> Voter:
     off = material.each(some, _background_sample, features, words.SAMPLE // len(some), seed)
     fit = delayed(words.fit_vocabulary)
     (vocabulary,) = compute(
-        fit(db.concat([on, off]), objects.sum(), settings.codebook, seed), title="Codebook"
+        fit(db.concat([on, off]), objects, settings.codebook, seed), title="Codebook"
     )
     # A single key point's key is only its word, so each needs many more rows.
-    most_of_key = MOST_ROWS_OF_KEY * (8 if settings.pairs.single else 1)
+    most_of_key = MOST_ROWS_OF_KEY * (24 if settings.pairs.single else 1)
     table = _table(copies, vocabulary, settings.pairs, MOST_ROWS // total + 1, most_of_key, seed)
     voter = Voter(
         *(features, vocabulary, settings.pairs, table, material.views, settings.voting.folded),
         *(0.0, 0.0, np.ones(len(material.views)), 0.0),  # h0, q, gains and the least density
     )
     return _tune(voter, material, settings)
-
-
-def share_out(total: float, objects: np.ndarray) -> np.ndarray:
-    """Return a count for each object of each group, giving rare groups more than their share."""
-    return total / np.sqrt(objects) / np.sqrt(objects).sum()
 
 
 def view_size_ranges(material: Material) -> np.ndarray:
@@ -118,7 +115,7 @@ def _thin(rows: pd.DataFrame, most: int) -> pd.DataFrame:
     return rows.sort_values(["draw", "centre_x", "centre_y"]).groupby("key").head(most)
 
 
-def _tune(voter: Voter, material: Material, settings: Settings) -> Voter:
+def _tune(voter: Voter, material: Material, settings: Settings) -> tuple[Voter, tuning.Trial]:
     estimators = tuning.estimators_to_try(settings.voting)
     arguments = shared(voter), shared(material.categories), view_size_ranges(material)
     trials = material.each(material.some(90, 14e6), tuning.try_estimators, *arguments, shared(tuple(estimators)))

@@ -7,16 +7,16 @@ import numpy as np
 from phm_dask.compiled import kernel
 from phm_dask.pairhough.hog import BINS, CHANNELS, Grid
 from phm_dask.pairhough.refiner import BACKWARDS, CLASSES, CORRECTION, Refiner, Window
-from phm_dask.pairhough.training.samples import Samples
+from phm_dask.pairhough.training.samples import Lesson, Samples
 from phm_dask.pairhough.training.targets import UNKNOWN
 from phm_dask.tweak import tweak
 
 _BATCH = tweak("batch", 128)
-_RATE = tweak("rate", 0.0012)
+_RATE = tweak("rate", 0.001)
 _DECAY = tweak("decay", 0.1)
-_DROPOUT = tweak("dropout", 0.15)
-_OCCLUDED = tweak("occl", 0.3)  # share of samples in which a block of cells comes from another sample
-_CORRECTION_WEIGHT = tweak("cw", 0.5)
+_DROPOUT = tweak("dropout", 0.2)
+_OCCLUDED = 0.25  # share of samples in which a block of cells comes from another sample
+_CORRECTION_WEIGHT = 0.5
 _SCALE = 1 / 64  # brings the bytes near unit spread
 
 
@@ -36,7 +36,8 @@ class Member:
     output: np.ndarray
 
 
-def new_member(inputs: int, hidden: int, classes: int, rng: np.random.Generator) -> Member:
+def new_member(lesson: Lesson, classes: int, rng: np.random.Generator) -> Member:
+    inputs, hidden = lesson.window.length, lesson.hidden
     first = rng.normal(0, inputs**-0.5, (hidden, inputs + 1))
     second = rng.normal(0, 0.3 * hidden**-0.5, (CLASSES.start + classes, hidden + 1))
     return Member(first.astype(np.float32), second.astype(np.float32))
@@ -55,14 +56,16 @@ def as_refiner(
 
 
 def train_member(
-    member: Member, samples: Samples, fold: int, grid: Grid, steps: int, rng: np.random.Generator
+    member: Member, samples: Samples, fold: int, lesson: Lesson, effort: float, rng: np.random.Generator
 ) -> Member:
     """Return the member after more training on the samples of other folds."""
     member = Member(member.hidden.copy(), member.output.copy())
     rows = np.flatnonzero(samples.folds != fold)
     if not len(rows):
         return member
-    batches = np.resize(rng.permutation(rows), (steps, _BATCH))
+    grid, steps = lesson.window.grid, int(np.ceil(effort * lesson.steps))
+    epochs = [rng.permutation(rows) for _ in range(steps * _BATCH // len(rows) + 1)]
+    batches = np.resize(np.concatenate(epochs), (steps, _BATCH))
     layers = member.hidden, member.output
     moments = [np.zeros((2, layer.size), np.float32) for layer in layers]
     inputs = np.ones((_BATCH, member.hidden.shape[1]), np.float32)
@@ -70,7 +73,7 @@ def train_member(
     centres = _centres(samples.features.shape[1], grid)
     for step, batch in enumerate(batches, 1):
         donors = batches[rng.integers(steps)]
-        _augment(samples.features, batch, donors, centres, keep, grid.rows, grid.columns, rng.random((_BATCH, 6)) * [1, 0.3 / tweak('occl2', 0.15), 1, 1, 1, 1], inputs)
+        _augment(samples.features, batch, donors, centres, keep, grid.rows, grid.columns, rng.random((_BATCH, 6)), inputs)
         targets = samples.classes[batch], samples.fits[batch], samples.backwards[batch], samples.corrections[batch]
         rate = _RATE * min(step / 20, 1.02 - step / steps)
         for layer, slope, moment in zip(layers, gradients(member, inputs, *targets), moments, strict=True):

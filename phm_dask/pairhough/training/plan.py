@@ -189,3 +189,8 @@ def fair_order(kinds: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
         for kind in own:
             seen[kind] = seen.get(kind, 0) + (3 if kind < 0 else 1)  # items of no kind come less often
     return np.argsort(turns, kind="stable")
+
+
+def share_out(total: float, objects: np.ndarray) -> np.ndarray:
+    """Return a count for each object of each group, giving rare groups more than their share."""
+    return total / np.sqrt(objects) / np.sqrt(objects).sum()

@@ -45,8 +45,6 @@ class Coverage(Columns):
     """One row for each required object."""
 
     classes: np.ndarray
-    views: np.ndarray
-    examples: np.ndarray
     held_out: np.ndarray
     proposed: np.ndarray
 
@@ -54,19 +52,19 @@ class Coverage(Columns):
 @dataclass(frozen=True, eq=False)
 class Review:
     mistakes: Mistakes
-    coverage: Coverage
+    coverage: Coverage | None = None
     candidates: Candidates | None = None  # those of the outcomes
     outcomes: Outcomes | None = None
 
 
-def review_votes(scene: Scene, voter: Voter, categories: Sequence[Category], ranges: np.ndarray) -> Review:
+def review_votes(scene: Scene, voter: Voter, ranges: np.ndarray) -> Review:
     """Review the voter alone, before there is a ranker."""
     pairs, parts = voter.pairs(scene.image), []
     for fold in scene.folds:
         found = voter.propose(voter.vote(pairs, ranges, held_out(fold)), scene.image.shape)
         parts.append(found[scene.folds_at(found.boxes) == fold])
     proposals = _best_first(parts)
-    return Review(Mistakes(proposals, proposals[:0]), _coverage(scene, proposals, categories))
+    return Review(Mistakes(proposals, proposals[:0]))
 
 
 def review(scene: Scene, model: PairHoughModel) -> Review:
@@ -130,15 +128,19 @@ def measure(
 
 
 def _best_first(parts: Sequence[Proposals]) -> Proposals:
+    """Interleave runs of falling scores: those of each fold, way of proposing and swept view."""
     proposals = Proposals.concatenate(parts)
-    return proposals[np.argsort(-proposals.scores, kind="stable")]
+    starts = np.flatnonzero(np.diff(proposals.scores, prepend=-np.inf) > 0)
+    places = np.arange(len(proposals))
+    ranks = places - starts[np.searchsorted(starts, places, "right") - 1]
+    return proposals[np.argsort(ranks, kind="stable")]
 
 
 def _coverage(scene: Scene, proposals: Proposals, categories: Sequence[Category]) -> Coverage:
     truth = scene.truth[scene.truth.required]
     proposed = finders(proposals.boxes, truth, categories).any(axis=0)
     strangers = truth.folds != NEVER_HELD_OUT
-    return Coverage(truth.classes, truth.views, truth.examples, strangers, proposed)
+    return Coverage(truth.classes, strangers, proposed)
 
 
 def _outcomes(scene: Scene, candidates: Candidates) -> tuple[Candidates, Outcomes]:

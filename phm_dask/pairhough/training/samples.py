@@ -47,26 +47,30 @@ class Mistakes:
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """What one refiner is shown."""
+    """What one refiner is shown, and how hard it studies."""
 
     window: Window
     tolerance: Tolerance
     jitter: float  # of positives, in the window's units
     from_candidates: float  # the greatest share of the negatives
+    positives: np.ndarray  # for each example, by class
+    negatives: float  # in all
+    hidden: int
+    steps: int
 
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
-    """Draws the samples of one round. Counts are for each example, or for each scene."""
+    """Draws the samples of one round."""
 
     categories: Sequence[Category]
     views: Views
     lessons: Sequence[Lesson]
-    positives: np.ndarray  # per class
-    template_positives: np.ndarray  # per view; empty where there are no templates
-    negatives: float
+    template_positives: np.ndarray  # for each example, by view; empty where there are no templates
     template_negatives: float  # for each view
-    versions: int  # of each scene: itself, and then distorted ones
+    searched: int  # scenes that give the negatives
+    versions: int  # of each scene; every other one is mirrored
+    distorted: float  # share of the versions
 
     def draw(
         self, scene: Scene, mistakes: Mistakes | None, rng: np.random.Generator
@@ -81,7 +85,7 @@ class Sampler:
             version, its_mistakes, shares = scene, mistakes, np.where(mirrors, 1.0, 2.0)
             if number % 2:
                 (version, its_mistakes), shares = self._mirror(scene, mistakes), 1.0 * mirrors
-            if (number + scene.index) % 4 < tweak("ndist", 3):
+            if rng.random() < self.distorted:
                 extent = np.median(extents) if len(extents) else self.views.small.mean()
                 version = replace(version, image=distort(version.image, extent, rng))
             pyramid = hog_pyramid(version.image)
@@ -118,7 +122,7 @@ class _Draw:
 
     def for_lesson(self, lesson: Lesson) -> Samples:
         window, rng = lesson.window, self.rng
-        objects = self._examples(self.sampler.positives[self.scene.examples.classes])
+        objects = self._examples(lesson.positives[self.scene.examples.classes])
         # Most are near misses to correct. Some face another way, and some are far enough off to reject.
         roll = rng.random(len(objects))
         objects = turned(objects, np.select([roll < 0.1, roll < 0.14, roll < 0.18], [180, 90, 270]))
@@ -126,7 +130,7 @@ class _Draw:
         spread = np.where(roll > 0.88, 2.6, spread)[:, None]
         boxes = [window.corrected(objects, spread * self._noise(len(objects)))]
         if self.mistakes:
-            quota = self._rounded(self.sampler.negatives / self.sampler.versions)
+            quota = self._quota(lesson.negatives)
             hard = self._mostly_best(self.mistakes.candidates, round(lesson.from_candidates * quota))
             boxes.append(window.corrected(hard, 0.2 * self._noise(len(hard))))
             boxes.append(self._elsewhere(self.mistakes.proposals, quota - len(hard)))
@@ -139,7 +143,7 @@ class _Draw:
         objects = turned(objects, np.select([roll < 0.07, roll < 0.14, roll < 0.2], [180, 90, 270]))
         boxes = [Window(grid, 0.4).corrected(objects, 0.4 * self._noise(len(objects)))]
         if self.mistakes:
-            quota = self._rounded(self.sampler.template_negatives / self.sampler.versions)
+            quota = self._quota(self.sampler.template_negatives)
             proposals, candidates = self.mistakes.proposals, self.mistakes.candidates
             boxes.append(self._mostly_best(candidates[candidates.views == view], quota // 3))
             own = proposals[proposals.views == view]
@@ -209,5 +213,5 @@ class _Draw:
         coarser = self.rng.uniform(0, tweak("blur", 2.5), count) * (self.rng.random(count) < 0.3)
         return self.rng.uniform(-0.5, 0.5, count) + coarser
 
-    def _rounded(self, count: float) -> int:
-        return int(count + self.rng.random())
+    def _quota(self, total: float) -> int:
+        return int(total / self.sampler.searched / self.sampler.versions + self.rng.random())

@@ -61,7 +61,6 @@ def best_mirror(
 
     scores = {name: closeness(flip) for name, flip in _FLIPS.items()}
     best = max(scores, key=scores.__getitem__)
-    debug("   mirror", {k: round(v / closeness([1, 1]), 2) for k, v in scores.items()})  # DEBUG
     # Shadows spoil even a true symmetry, which still fits far better than the other flip.
     real = closeness([1, 1])
     needed = min(_MIRRORS * real, (real + min(scores.values())) / 2)

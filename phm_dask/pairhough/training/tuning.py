@@ -9,9 +9,9 @@ import numpy as np
 from phm_dask.tweak import debug
 from phm_dask.columns import Columns
 from phm_dask.features.extraction import extract
-from phm_dask.geometry.boxes import sizes
+from phm_dask.geometry.overlap import iou
+from phm_dask.pairhough.training.plan import Plan
 from phm_dask.pairhough.categories import Category, Views
-from phm_dask.pairhough.training.review import Coverage
 from phm_dask.pairhough.training.copies import FAINTEST, pictures_of
 from phm_dask.pairhough.training.scenes import Scene, Truth, covered, held_out
 from phm_dask.pairhough.training.targets import finders
@@ -23,9 +23,10 @@ from phm_dask.tweak import tweak
 _SMALL_EXTENT = tweak("extent", 52)  # pixels, as the root of the area, that zoom gives a class's small objects
 _ENOUGH_POINTS = tweak("points", 24)  # on a faint object
 _HIGHEST_CONTRAST = tweak("maxcontrast", 3.0)
-_BANDWIDTHS, _POWERS = (0.13, 0.18, 0.25), (0.0, 0.4)
-_ENOUGH_RECALL = 0.95
-_LEAST_PROOF = 30  # examples
+_BANDWIDTHS, _POWERS = tweak("h0", (0.18, 0.26)), tweak("q", (0.0, 0.15, 0.3))
+_MISSED = 1e8  # rivals that a missed object counts as, since no later stage can recover it
+_MANY_RIVALS, _RARELY = 25, 0.06
+_LEAST_EXAMPLES, _LEAST_SCENES = 40, 5
 
 
 def choose_zoom(examples: Truth) -> float:
@@ -96,37 +97,55 @@ def try_estimators(
             false = found[~finds.any(axis=1)]
             beats = (false.scores[:, None] > best) & (false.views[:, None] == examples.views[own])
             densities[own, column], rivals[own, column] = best, beats.sum(axis=0)
-    return Trial(examples.views, densities, rivals)
+    return Trial(examples.views, densities, np.where(densities > 0, rivals, _MISSED))
 
 
-def tuned(voter: Voter, trial: Trial, estimators: Sequence[tuple[float, float]]) -> Voter:
-    """Take the estimator under which objects have the fewest rivals, and rescale its densities."""
-    ranks = np.where(trial.densities > 0, trial.rivals, 1000)
-    best = int(np.log1p(ranks).mean(axis=0).argmin())
-    debug("   tune", np.log1p(ranks).mean(axis=0).round(2), (trial.densities > 0).mean(axis=0).round(3))  # DEBUG
-    found = trial[trial.densities[:, best] > 0]
-    densities, typical = found.densities[:, best], np.ones(len(voter.views))
+def tuned(voter: Voter, trial: Trial, estimators: Sequence[tuple[float, float]]) -> tuple[Voter, Trial]:
+    """Take the estimator under which objects have the fewest rivals, and rescale its densities.
+
+    Return its column of the trial too.
+    """
+    best = int(np.log1p(trial.rivals).mean(axis=0).argmin())
+    debug("   tune", np.log1p(trial.rivals).mean(axis=0).round(2), (trial.densities > 0).mean(axis=0).round(3))  # DEBUG
+    trial = Trial(trial.views, trial.densities[:, best], trial.rivals[:, best])
+    found = trial[trial.densities > 0]
+    densities, typical = found.densities, np.ones(len(voter.views))
     for view in range(len(typical) if len(found) else 0):
         own = densities[found.views == view]
         typical[view] = np.median(own if len(own) else densities)
     weak = np.percentile(densities / typical[found.views], 3) if len(found) else 0
-    return replace(
+    voter = replace(
         voter,
         bandwidth=estimators[best][0],
         density_power=estimators[best][1],
         gains=voter.gains / typical,
         least_density=float(min(tweak("weak", 0.4) * weak, tweak("least", 0.05))),
     )
+    return voter, trial
 
 
-def choose_sweep(views: Views, examples: Coverage, sweep: bool | None) -> tuple[np.ndarray, bool]:
-    """Return the views to sweep, and whether votes clearly miss the held-out examples of a class.
+def choose_sweep(
+    examples: Truth, views: Views, trial: Trial, sweep: bool | None
+) -> tuple[np.ndarray, bool]:
+    """Return the views to sweep, and whether a well-sampled class is too varied for votes.
 
     Votes alone must prove themselves: a handful of examples cannot show that they are enough.
     """
-    counts = np.bincount(examples.classes, minlength=views.classes.max() + 1)
-    hits = np.bincount(examples.classes, examples.proposed, len(counts))
-    debug("   vote recall", (hits / counts).round(3))  # DEBUG
-    missed = hits + 1.5 < _ENOUGH_RECALL * counts
-    wanted = missed | (len(examples) < _LEAST_PROOF) if sweep is None else np.full(len(counts), sweep)
-    return np.flatnonzero(wanted[views.classes]), bool(missed.any())
+    objects, tried = np.bincount(examples.classes), views.classes[trial.views]
+    expected = _RARELY * np.bincount(tried, minlength=len(objects))
+    buried = np.bincount(tried, trial.rivals > _MANY_RIVALS, len(objects))
+    fails = buried > expected + 2 * np.sqrt(expected) + 2
+    debug("   buried", buried, np.bincount(tried))  # DEBUG
+    unproven = len(examples) < _LEAST_EXAMPLES or len(set(examples.scenes)) < _LEAST_SCENES
+    wanted = fails | unproven if sweep is None else np.full(len(objects), sweep)
+    return np.flatnonzero(wanted[views.classes]), bool((objects[fails] >= _LEAST_EXAMPLES).any())
+
+
+def choose_max_iou(plan: Plan) -> float:
+    """Let objects overlap a little more than nearly all labelled neighbours do."""
+    overlaps = [np.zeros(1)]
+    for truth in (scene.truth for scene in plan.scenes):
+        truth = truth[truth.examples][:500]
+        table = iou(truth.boxes, truth.boxes) * (truth.classes[:, None] == truth.classes)
+        overlaps.append((table - np.eye(len(truth))).max(axis=1, initial=0))
+    return float(np.clip(np.percentile(np.concatenate(overlaps), 98) + 0.12, 0.35, 0.5))

@@ -16,6 +16,7 @@ from phm_dask.geometry.boxes import Boxes, local_coordinates, sizes
 from phm_dask.pairhough.training.copies import Copy
 from phm_dask.pairhough.training.scenes import Scene, covered
 from phm_dask.pairhough.voter import Vocabulary
+from phm_dask.tweak import tweak
 from phm_dask.settings.detector import CodebookSettings
 from phm_dask.settings.features import FeatureSettings
 
@@ -56,13 +57,16 @@ def _sample(
 
 
 def fit_vocabulary(
-    parts: Sequence[WordSample], examples: int, settings: CodebookSettings, seed: int
+    parts: Sequence[WordSample], examples: np.ndarray, settings: CodebookSettings, seed: int
 ) -> Vocabulary:
-    """Fit the codebook, and weigh each word by the share of its key points that lie on objects."""
+    """Fit the codebook, and weigh each word by the share of its key points that lie on objects.
+
+    ``examples`` counts the objects of each class.
+    """
     sample = WordSample.concatenate(parts)
     if sample.inside.sum() < 2:
         raise PhmError("the labelled objects have no key points: are their boxes on blank areas?")
-    size = settings.words or int(np.clip(57 * examples**0.25, 128, 384))
+    size = settings.words or int(np.clip(57 * (examples.sum() * len(examples)) ** 0.25, 128, 512))
     size = min(size, max(int(sample.inside.sum()) // 4, 2))
     codebook: KMeansCodebook | CodingTree
     with threadpool_limits(1, "openmp"):  # this limit belongs to the thread

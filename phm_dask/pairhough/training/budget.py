@@ -1,0 +1,103 @@
+"""How much the ranker is shown, and for how long. Costly training is for classes that need it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.geometry.boxes import padded
+from phm_dask.pairhough.categories import Category, Views
+from phm_dask.pairhough.hog import Grid
+from phm_dask.pairhough.refiner import Window
+from phm_dask.pairhough.training.plan import Plan, share_out
+from phm_dask.pairhough.training.samples import Lesson, Sampler
+from phm_dask.pairhough.training.targets import EXACT, ROUGH
+from phm_dask.settings.detector import RankingSettings
+from phm_dask.tweak import tweak
+
+_TEMPLATE_SAMPLES = 16_000  # negatives, shared out among the views, and half as many positives
+_SCENE_VERSIONS = 120  # at least, over all scenes
+_PASTED_MARGIN = -0.2  # surroundings that were made up say nothing about the objects
+
+
+@dataclass(frozen=True)
+class Size:
+    """The size of one refiner, and of its training in each round."""
+
+    cells: int
+    samples: int  # across a cell
+    margin: float
+    hidden: int
+    steps: int
+    positives: int
+    negatives: int
+
+
+@dataclass(frozen=True)
+class Budget:
+    refiners: tuple[Size, ...]
+    rounds: int
+    scenes: int  # that are searched for negatives
+    pixels: float  # in those
+
+
+RIGID = Budget(
+    (Size(*tweak("r0", (36, 4, 0.3, 48, 700, 24_000, 24_000))), Size(*tweak("r1", (72, 5, 0.1, 64, 600, 24_000, 24_000)))),
+    rounds=tweak("rounds", 2),
+    scenes=250,
+    pixels=32e6,
+)
+# For classes that votes miss too often. A second window, with surroundings, errs differently.
+VARIED = Budget(
+    (
+        Size(48, 4, 0.3, 96, 2500, 45_000, 60_000),
+        Size(90, 5, 0.1, 128, 3000, 45_000, 95_000),
+        Size(110, 4, 0.55, 128, 3000, 45_000, 95_000),
+    ),
+    rounds=tweak("vrounds", 2),
+    scenes=700,
+    pixels=200e6,
+)
+
+
+def make_lessons(plan: Plan, budget: Budget, settings: RankingSettings) -> tuple[Lesson, ...]:
+    """The first refiner learns to reach far, and the others to judge exactly."""
+    examples = plan.truth[plan.truth.examples]
+    objects = np.bincount(examples.classes)
+    pasted = np.mean([scene.margin > 0 for scene in plan.scenes if len(scene.truth)]) > 0.5
+    growth = min(len(objects) ** 0.25, 2)
+    lessons = []
+    for index, size in enumerate(budget.refiners if settings.refine else ()):
+        margin = size.margin + _PASTED_MARGIN * pasted
+        windows = padded(examples.boxes, margin)
+        aspect = float(np.exp(np.log(windows[:, 2] / windows[:, 3]).mean()))
+        lessons.append(
+            Lesson(
+                Window(Grid.fitting(aspect, size.cells, size.samples), margin),
+                *((EXACT, 0.55, 0.85) if index else (ROUGH, 1.1, 0.3)),
+                share_out(size.positives, objects),
+                size.negatives,
+                hidden=8 * round(size.hidden * growth / 8),
+                steps=int(np.ceil(size.steps * growth * settings.effort)),
+            )
+        )
+    return tuple(lessons)
+
+
+def make_sampler(
+    plan: Plan,
+    categories: Sequence[Category],
+    views: Views,
+    lessons: tuple[Lesson, ...],
+    templates: bool,
+    searched: int,
+) -> Sampler:
+    in_views = np.bincount(plan.truth.views[plan.truth.examples])
+    per_view = _TEMPLATE_SAMPLES / np.sqrt(len(views))
+    template_positives = 0.5 * per_view / in_views if templates else np.empty(0)
+    # Distortion makes up for few examples, and only blurs what many would teach.
+    distorted = np.clip(tweak("dist", 6) / np.sqrt(in_views.sum() / len(categories)), 0.25, 0.75)
+    versions = 2 * max(round(_SCENE_VERSIONS / 2 / len(plan.scenes)), 1 + (len(lessons) > 2))
+    return Sampler(
+        tuple(categories), views, lessons, template_positives, per_view, searched, versions, distorted
+    )

@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from scipy.ndimage import maximum_filter
+from scipy.signal import correlate
+from scipy.special import expit
+from sklearn.svm import LinearSVC
+
+from phm_dask.demo.scenes import Scenery, make_scene
+from phm_dask.files.images import read_grey
+from phm_dask.geometry.boxes import angle_error, as_boxes, turned
+from phm_dask.geometry.overlap import suppress
+from phm_dask.geometry.turning import turn
+from phm_dask.pairhough import hog, sweep
+from phm_dask.pairhough.hog import Grid, describe, describe_image, hog_pyramid, quarter_turn
+from phm_dask.pairhough.refiner import Window
+from phm_dask.pairhough.training import calibrating, network
+from phm_dask.pairhough.training.svm import fit_svm
+from tests import naive_pairhough as naive
+
+
+@pytest.fixture(scope="module")
+def scene():
+    picture, objects = make_scene(Scenery(), seed=5)
+    return read_grey(picture), objects.boxes
+
+
+@pytest.mark.parametrize(("aspect", "shape"), [(1, (6, 6)), (2.5, (4, 9)), (1 / 9, (18, 2)), (500, (1, 18))])
+def test_grids_follow_equations_16_and_17(aspect, shape):
+    grid = Grid.fitting(aspect, 36)
+    assert (grid.rows, grid.columns) == shape
+
+
+def test_hog_equals_the_reference(scene):
+    grey, step = scene[0], np.exp(0.5j)
+    found = describe(hog_pyramid(grey), as_boxes([150, 110, 16, 12, np.degrees(0.5)]), Grid(3, 4))[0]
+    frame = 150 + 110j, step, 1j * step
+    cells = naive.gradient_histograms(grey.astype(float), frame, (3, 4), (12, 16), 12)
+    squares = (found / 255) ** 2, (naive.normalised_cells(cells, 2.0 * 16) / 255) ** 2
+    np.testing.assert_allclose(*squares, atol=0.015)
+
+
+def test_hog_turns_with_the_image(scene):
+    grey, boxes = scene
+    before = describe(hog_pyramid(grey), boxes, Grid(6, 6)).astype(float)
+    image, moved = turn(grey, boxes, 57)
+    after = describe(hog_pyramid(image), moved, Grid(6, 6))
+    assert np.corrcoef(before.ravel(), after.ravel())[0, 1] > 0.95
+
+
+def test_a_quarter_turn_only_permutes_a_descriptor(scene):
+    pyramid, box = hog_pyramid(scene[0]), as_boxes([150, 110, 60, 40, 20])
+    plain = describe(pyramid, box, Grid(4, 6))[0]
+    sideways = describe(pyramid, turned(box[:, [0, 1, 3, 2, 4]], -90), Grid(6, 4))[0]
+    np.testing.assert_allclose(quarter_turn(plain).astype(int), sideways, atol=2)
+
+
+def test_tiles_of_hog_equal_one_large_window(scene):
+    pyramid, window, grid = hog_pyramid(scene[0]), as_boxes([160, 120, 200, 100, 15]), Grid(20, 40)
+    tiled, whole = describe_image(pyramid, window, grid), describe(pyramid, window, grid)[0]
+    np.testing.assert_allclose(tiled[2:-2, 2:-2].astype(int), whole[2:-2, 2:-2], atol=2)
+
+
+def test_swept_peaks_equal_the_reference():
+    rng = np.random.default_rng(0)
+    planes, weights = rng.random((hog.CHANNELS, 31, 45), "f"), rng.normal(0, 0.1, (3, 5, 2, hog.CHANNELS))
+    found = sweep._peaks(planes, weights.astype("f"), np.float32(0.2))
+    for k in (0, 1):
+        scores = correlate(planes, weights[:, :, k].transpose(2, 0, 1), "valid")[0] + 0.2
+        y, x = np.nonzero((scores == maximum_filter(scores, 3)) & (scores > sweep._LEAST_SCORE))
+        expected = np.column_stack([x + 2.5 - 45 / 2, y + 1.5 - 31 / 2, scores[y, x]])
+        assert len(expected) > 10
+        np.testing.assert_allclose(found[found[:, 3] == k, :3], expected, atol=1e-3)
+
+
+def test_a_correction_takes_a_box_to_its_target():
+    rng, window = np.random.default_rng(0), Window(Grid(4, 4), 0.3)
+    boxes = as_boxes(rng.uniform([0, 0, 40, 20, 0], [500, 500, 90, 40, 360], (50, 5)))
+    targets = as_boxes(boxes + rng.uniform(-1, 1, (50, 5)) * [4, 4, 8, 4, 15])
+    reached = window.corrected(boxes, window.corrections(boxes, targets, np.full(50, 360)))
+    np.testing.assert_allclose(reached[:, :4], targets[:, :4])
+    np.testing.assert_allclose(angle_error(reached[:, 4], targets[:, 4]), 0, atol=1e-9)
+
+
+def test_suppression_can_spare_boxes_that_face_another_way():
+    boxes = as_boxes([[0, 0, 50, 50, angle] for angle in (355, 5, 175)])
+    assert suppress(boxes, np.array([3, 2, 1]), 0.5).tolist() == [0]
+    assert suppress(boxes, np.array([3, 2, 1]), 0.5, max_turn=25).tolist() == [0, 2]
+
+
+def test_the_svm_agrees_with_liblinear():
+    rng = np.random.default_rng(0)
+    features = rng.integers(0, 256, (400, 30), np.uint8)
+    signs = np.sign((features - 128.0) @ rng.normal(size=30) + rng.normal(100, 150, 400)).astype("f")
+    weights, bias = fit_svm(features, signs, np.arange(400), 0.1, 60, rng)
+    theirs = LinearSVC(C=0.1, intercept_scaling=30, tol=1e-8).fit(features / 255, signs)
+    np.testing.assert_allclose(features @ weights + bias, theirs.decision_function(features / 255), atol=0.02)
+
+
+def test_the_network_follows_the_slope_of_its_loss():
+    rng = np.random.default_rng(0)
+    layers = [rng.normal(0, 0.5, (5, 8)), rng.normal(0, 0.5, (8, 6))]
+    inputs = np.column_stack([rng.normal(size=(6, 7)), np.ones(6)])
+    corrections = np.where(np.arange(6)[:, None] < 3, rng.normal(size=(6, 5)), np.nan)
+    targets = [0, 1, 1, -1, -2, -1], [1, 0.4, 1, 0, 0, 0], [0, 0, 1, np.nan, 1, np.nan], corrections
+    targets = [np.array(target) for target in targets]
+    slopes = network.gradients(network.Member(*layers), inputs, *targets)
+    for layer, slope in zip(layers, slopes, strict=True):
+        for index in np.ndindex(layer.shape):
+            losses = []
+            for step in (1e-5, -2e-5):
+                layer[index] += step
+                losses.append(naive.network_loss(*layers, inputs, *targets, network._CORRECTION_WEIGHT))
+            layer[index] += 1e-5
+            assert slope[index] == pytest.approx((losses[0] - losses[1]) / 2e-5, abs=1e-4)
+
+
+@pytest.mark.parametrize("labelled", [1.0, 0.5])
+def test_calibration_recovers_probabilities_despite_missing_labels(labelled):
+    rng, prior = np.random.default_rng(0), calibrating.WITH_REFINERS
+    evidence = rng.normal(0, 1.5, (4000, len(prior.weights)))
+    real = expit(evidence @ [2.5, 0.3, 1.5, 0.3] - 1)
+    found = rng.random(4000) < labelled * real
+    fitted = calibrating.calibrate(evidence, found, ~found, prior)
+    assert fitted.labelled == pytest.approx(labelled, abs=0.05)
+    assert np.abs(fitted.probability(evidence) - real).mean() < 0.03
