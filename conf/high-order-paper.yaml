@@ -12,6 +12,7 @@ weak:
   normalisation: l1        # eq. 1
   invariance: scale
   cell: 16
+  mirror: false
   windows: integral        # section 3.2, with one aspect ratio
   window_power: 0.4        # eq. 6 is 1, which always prefers the smallest window
   classify_by_windows: false

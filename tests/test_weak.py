@@ -20,7 +20,7 @@ from phm_dask import (
     load_model,
 )
 from phm_dask.demo.scenes import Scenery, make_scene, write_scenes
-from phm_dask.files.images import write_picture
+from phm_dask.files.images import read_rgb, write_picture
 from phm_dask.geometry.boxes import angle_error
 from phm_dask.geometry.dataset import LabelledImage, Objects
 from phm_dask.geometry.overlap import iou
@@ -108,6 +108,20 @@ def test_rotation_invariance_aligns_turned_training_objects(tmp_path):
         assert iou(best.boxes, objects.boxes).item() > 0.5
         offsets.append(best.boxes[0, 4] - objects.boxes[0, 4])
     assert np.abs(angle_error(offsets, offsets[0])).max() < 20
+
+
+def test_classes_that_are_each_others_mirror_images_stay_apart(train, classifier, tmp_path):
+    assert all(each.mirrors for each in classifier.model_.classes)
+    items = []
+    for index, item in enumerate(train.images[1::2]):
+        for label, step in (("left", 1), ("right", -1)):
+            path = str(tmp_path / f"{label}{index}.png")
+            write_picture(path, read_rgb(item.image)[:, ::step].copy())
+            items.append(LabelledImage(path, Objects.of([1] * 5, label)))
+    model = HighOrderClassifier(weak={**SMALL, "classify_by_windows": False})
+    model.fit(Dataset(tuple(items)))
+    assert not any(each.mirrors for each in model.model_.classes)
+    assert model.scores(make_scene(ONE, 1, 1)[0])["left"] > 0.5
 
 
 def test_both_exact_searches_localise_alike(train, unseen):

@@ -29,10 +29,18 @@ class Blocks:
     images: int
 
     @classmethod
-    def of(cls, images: Sequence[ImageSource], encoder: Delayed, settings: Settings) -> Self:
+    def of(
+        cls,
+        images: Sequence[ImageSource],
+        encoder: Delayed,
+        settings: Settings,
+        mirror: bool = False,
+    ) -> Self:
         size = min(max(math.ceil(len(images) / _BLOCKS), _SMALLEST_BLOCK), _LARGEST_BLOCK)
         starts = range(0, len(images), size)
-        parts = [patch_block(images[start : start + size], encoder, settings) for start in starts]
+        parts = [
+            patch_block(images[start : start + size], encoder, settings, mirror) for start in starts
+        ]
         return cls(parts, size, len(images))
 
     def length(self, block: int) -> int:

@@ -24,6 +24,7 @@ from phm_dask.seeds import generator
 from phm_dask.settings import Settings
 
 MOST_IMAGES = 20_000  # the SVM needs the whole Gram matrix on one worker
+_MOST_MIRRORED = 4000  # mirror images triple the work, and larger sets gain little
 _FEWEST_IMAGES = 2  # with a label, and without it: cross-validation holds one out
 _POSITIVES, _NEGATIVES = 150, 300  # from which a class's windows are learned
 
@@ -45,8 +46,12 @@ def train(dataset: Dataset, settings: Settings) -> HighOrderModel:
     blocks = Blocks.of(images, encoder_node, settings)
     blocks = replace(blocks, parts=persist(*blocks.parts, title="Describing images"))
     gram = delayed(np.asarray)(gram_array(blocks, None, settings.weak))
+    mirrored = None
+    if settings.weak.mirror and len(images) <= _MOST_MIRRORED:
+        mirror_images = Blocks.of(images, encoder_node, settings, mirror=True)
+        mirrored = delayed(np.asarray)(gram_array(mirror_images, blocks, settings.weak))
     fits = (
-        delayed(_fit_svm)(gram, positive, background, label, settings)
+        delayed(_fit_svm)(gram, mirrored, positive, background, label, settings)
         for label, positive in zip(labels, has_label, strict=True)
     )
     svms = compute(*fits, title="Comparing images")
@@ -113,11 +118,16 @@ def _learnable(dataset: Dataset) -> tuple[list[str], np.ndarray]:
 
 
 def _fit_svm(
-    gram: np.ndarray, positive: np.ndarray, background: np.ndarray, label: str, settings: Settings
+    gram: np.ndarray,
+    mirrored: np.ndarray | None,
+    positive: np.ndarray,
+    background: np.ndarray,
+    label: str,
+    settings: Settings,
 ) -> Svm:
     rng = generator(settings.random_state, "svm", label)
     with one_thread():
-        return fit_svm(gram, positive, background, settings.weak.cost, rng)
+        return fit_svm(gram, mirrored, positive, background, settings.weak.cost, rng)
 
 
 def _supports(patches: PatchSets, coefficients: np.ndarray, settings: Settings) -> Supports:

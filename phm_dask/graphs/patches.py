@@ -36,9 +36,11 @@ def fit_encoder(images: Sequence[ImageSource], settings: Settings) -> Delayed:
     return delayed(_encoder)(describer, descriptors, settings)
 
 
-def patch_block(images: Sequence[ImageSource], encoder: Delayed, settings: Settings) -> Delayed:
+def patch_block(
+    images: Sequence[ImageSource], encoder: Delayed, settings: Settings, mirror: bool
+) -> Delayed:
     """Return the `PatchSets` of one or more images."""
-    parts = [delayed(_patches)(batch, encoder, settings) for batch in _batches(images)]
+    parts = [delayed(_patches)(batch, encoder, settings, mirror) for batch in _batches(images)]
     return delayed(PatchSets.concatenate)(parts)
 
 
@@ -82,6 +84,9 @@ def _encoder(describer: Describer, parts: list[np.ndarray], settings: Settings) 
         return Encoder(describer, fit_kmeans(descriptors, words, settings.random_state))
 
 
-def _patches(images: list[ImageSource], encoder: Encoder, settings: Settings) -> PatchSets:
+def _patches(
+    images: list[ImageSource], encoder: Encoder, settings: Settings, mirror: bool
+) -> PatchSets:
+    greys = (read_grey(image, settings.bands)[:, :: -1 if mirror else 1] for image in images)
     with one_thread():
-        return PatchSets.of([view_of(image, encoder, settings).patches for image in images])
+        return PatchSets.of([encoder.view(grey).patches for grey in greys])

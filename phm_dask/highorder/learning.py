@@ -69,8 +69,18 @@ def learn_class(sample: Sample, zoom: float, rng: np.random.Generator) -> WeakCl
         evidence = np.column_stack([evidence, [of_windows.best(own) for own in scores]])
     of_images = Calibration.fit(evidence, truth, sample.has_label.mean())
     accuracy = accuracy_at_equal_error(of_images.log_odds(evidence), truth)
-    facts = (size_range, (width, height), int(sample.has_label.sum()), sample.svm.cost, accuracy)
-    return WeakClass(sample.label, locator, of_windows, of_images, *facts)
+    return WeakClass(
+        sample.label,
+        locator,
+        of_windows,
+        of_images,
+        size_range,
+        mirrors=sample.svm.mirrors,
+        sides=(width, height),
+        images=int(sample.has_label.sum()),
+        cost=sample.svm.cost,
+        accuracy=accuracy,
+    )
 
 
 def _learn_voting(

@@ -30,6 +30,7 @@ class WeakClass:
     window_calibration: Calibration  # of the locator's scores
     image_calibration: Calibration  # of the SVM's score and, if wanted, the best window's log-odds
     size_range: SizeRange
+    mirrors: bool  # the SVM scores the mean over an image and its mirror image
     sides: tuple[float, float]  # of the usual window
     images: int  # that had the label in training
     cost: float
@@ -55,7 +56,11 @@ class HighOrderModel:
     def classify(self, grey: np.ndarray) -> np.ndarray:
         """Return the probability that a grey image holds each class."""
         view = self.encoder.view(grey)
-        evidence = [self.supports.decisions(view.patches)]
+        decisions = self.supports.decisions(view.patches)
+        if any(mirrors := [each.mirrors for each in self.classes]):
+            mirrored = self.supports.decisions(self.encoder.view(grey[:, ::-1]).patches)
+            decisions = np.where(mirrors, (decisions + mirrored) / 2, decisions)
+        evidence = [decisions]
         if self.supports.kernel.settings.classify_by_windows:
             # A photo of any resolution may show the object as large as the training views did.
             located = self._locate(
@@ -131,7 +136,8 @@ class HighOrderModel:
         for each in self.classes:
             (width, height), (low, high) = each.sides, each.size_range
             facts[f"class {each.label}"] = (
-                f"{each.images} images, C {each.cost:.3g}, windows of about {width:.0f}×"
+                f"{each.images} images{' and their mirror images' * each.mirrors}, "
+                f"C {each.cost:.3g}, windows of about {width:.0f}×"
                 f"{height:.0f} px, sought from {low:.0f} to {high:.0f} px"
             )
         held_out = (f"{each.label} {100 * each.accuracy:.1f}" for each in self.classes)

@@ -1,6 +1,6 @@
 """One SVM a class on a precomputed kernel, with its cost chosen by cross-validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from phm_dask.evaluation.categorisation import roc_auc
 FOLDS = 5
 _COSTS = (3.0, 1.0, 30.0)  # for a kernel whose diagonal is 1; the first wins a tie
 _ENOUGH_BACKGROUND = 10
+_HANDED = 1.5  # times as many misordered pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,29 +19,51 @@ class Svm:
     coefficients: np.ndarray  # one for each training image
     cost: float
     held_out: np.ndarray  # each training image's score, from the fold that lacked it
+    auc: float  # of those scores
+    mirrors: bool = False  # K is the mean over the image and its mirror image
 
 
 def fit_svm(
     gram: np.ndarray,
+    mirrored: np.ndarray | None,
     positive: np.ndarray,
     background: np.ndarray,
     cost: float | None,
     rng: np.random.Generator,
 ) -> Svm:
-    """Separate the ``positive`` images from the rest, of which ``background`` have no label."""
+    """Separate the ``positive`` images from the rest, of which ``background`` have no label.
+
+    ``mirrored`` has the mirror images as its rows. They are as good as more examples, unless the
+    class is handed, which shows in many more held-out errors.
+    """
     folds = deal_folds(positive, rng)
+    plain = _cross_validated(gram, positive, background, cost, folds)
+    if mirrored is None:
+        return plain
+    either = _cross_validated(
+        (2 * gram + mirrored + mirrored.T) / 4, positive, background, cost, folds
+    )
+    handed = 1 - either.auc > _HANDED * (1 - plain.auc)
+    return plain if handed else replace(either, mirrors=True)
+
+
+def _cross_validated(
+    gram: np.ndarray,
+    positive: np.ndarray,
+    background: np.ndarray,
+    cost: float | None,
+    folds: np.ndarray,
+) -> Svm:
     costs = [cost] if cost else [c / (float(gram.diagonal().mean()) or 1.0) for c in _COSTS]
     trials = np.zeros((len(costs), len(gram)))
     for scores, trial in zip(trials, costs, strict=True):
         for fold in np.unique(folds):
             coefficients = _coefficients(gram, positive, background, folds != fold, trial)
             scores[folds == fold] = gram[folds == fold] @ coefficients
-    best = int(np.argmax([roc_auc(scores, positive) for scores in trials]))
-    return Svm(
-        _coefficients(gram, positive, background, np.ones_like(positive), costs[best]),
-        costs[best],
-        trials[best],
-    )
+    aucs = [roc_auc(scores, positive) for scores in trials]
+    best = int(np.argmax(aucs))
+    coefficients = _coefficients(gram, positive, background, np.ones_like(positive), costs[best])
+    return Svm(coefficients, costs[best], trials[best], aucs[best])
 
 
 def deal_folds(positive: np.ndarray, rng: np.random.Generator) -> np.ndarray:

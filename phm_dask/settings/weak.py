@@ -21,6 +21,7 @@ class WeakSettings(Section):
     cell: float = Field(32.0, ge=1)  # pixels of translation in a Hough bin
     scale_step: float = Field(0.5, ge=0.1, le=4)  # octaves in a Hough bin
     cost: float | None = Field(None, gt=0)  # the SVM's C
+    mirror: bool = True  # also learn from mirror images, for the classes that are not handed
     windows: Literal["votes", "integral", "branch_and_bound"] = "votes"
     classify_by_windows: bool = True  # add the best window's evidence to the SVM's score
     window_power: float = Field(0.4, ge=0, le=1)  # a subwindow's score is sum / patches^power
