@@ -60,9 +60,10 @@ def train(dataset: Dataset, settings: Settings) -> HighOrderModel:
     used = np.flatnonzero(coefficients.any(axis=1))
     (supports,) = compute(delayed(_supports)(blocks.select(used), coefficients[used], settings))
 
-    supports_node, order = shared(supports), generator(settings.random_state, "windows")
+    # One shuffled order serves every class, so that their samples share most views.
+    shuffled = generator(settings.random_state, "windows").permutation(len(images))
     views = [delayed(view_of)(image, encoder_node, settings) for image in images]
-    shuffled, tasks = order.permutation(len(images)), []  # one order, so classes share most views
+    supports_node, tasks = shared(supports), []
     for label, positive, svm in zip(labels, has_label, svms, strict=True):
         with_label, without = shuffled[positive[shuffled]], shuffled[~positive[shuffled]]
         chosen = np.concatenate([with_label[:_POSITIVES], without[:_NEGATIVES]])

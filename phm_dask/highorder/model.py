@@ -63,9 +63,8 @@ class HighOrderModel:
         evidence = [decisions]
         if self.supports.kernel.settings.classify_by_windows:
             # A photo of any resolution may show the object as large as the training views did.
-            located = self._locate(
-                replace(view, zoom=self.encoder.describer.zoom), SearchSettings()
-            )
+            usual = replace(view, zoom=self.encoder.describer.zoom)
+            located = self._locate(usual, SearchSettings())
             evidence.append(np.array([c.window_calibration.best(s) for c, _, s in located]))
         rows = zip(self.classes, np.column_stack(evidence), strict=True)
         return np.array([each.image_calibration.probability(row) for each, row in rows])
