@@ -138,7 +138,7 @@ def costs(detector: PairHoughDetector, dataset: Dataset) -> dict[str, float]:
         for item in (dataset.images[0], *dataset):  # the first run only warms up
             grey, clock = read_grey(item.image), time.perf_counter
             start, image = clock(), resized(grey, model.shrink)
-            points, described = extract(image, voter.features), clock()
+            points, described = voter.keypoints(image), clock()
             pairs = make_pairs(voter.vocabulary.quantise(points), voter.pairing)
             space, voted = voter.vote(pairs, ranges[voter.views.classes]), clock()
             pyramid = hog_pyramid(image)

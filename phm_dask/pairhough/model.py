@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from phm_dask.features.extraction import extract
 from phm_dask.features.pyramid import Pyramid, resized
 from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes, scaled, sizes
 from phm_dask.geometry.detections import Detections
@@ -114,7 +113,7 @@ class PairHoughModel:
 
     def explain(self, grey: np.ndarray, search: SearchSettings) -> Explanation:
         found, image = self.find(grey, search), resized(grey, self.shrink)
-        points, pairs = extract(image, self.voter.features), self.voter.pairs(image)
+        points, pairs = self.voter.keypoints(image), self.voter.pairs(image)
         ranges = self.size_ranges(search)[self.voter.views.classes]
         confident: Boxes = scaled(found.boxes[found.scores >= 0.5], self.shrink)
         backers = self.voter.backers(pairs, ranges, confident)

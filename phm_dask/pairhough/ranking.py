@@ -16,7 +16,7 @@ from phm_dask.tweak import tweak
 
 Support = Callable[[Boxes, np.ndarray], np.ndarray]  # the density of votes at boxes of views
 
-_NO_SUPPORT = 0.02  # added to that density, so that its logarithm has a floor
+_NO_SUPPORT = tweak("floor", 0.05)  # added to that density, so that its logarithm has a floor
 _TRIED_SIZES = (0.85, 1.0, 1.18)  # of boxes in a round hypothesis, when nothing refines them
 _ODD_SIZE = 0.02  # the likelihood of any size, since images may be taken from another distance
 _HOPELESS = tweak("hopeless", -9.0)  # log-odds
@@ -94,4 +94,4 @@ def _promising(boxes: Boxes, odds: np.ndarray, room: float) -> Boxes:
     best = np.argsort(-odds, kind="stable")[: int(2 * room + (odds > 0).sum())]
     best = best[odds[best] > _HOPELESS]
     distinct = best[suppress(boxes[best], odds[best], tweak("dedupe", 0.75), max_turn=25)]
-    return boxes[distinct[: max(int(room), (odds[distinct] > 0).sum())]]
+    return boxes[distinct[: int(room + (odds[distinct] > 0).sum())]]

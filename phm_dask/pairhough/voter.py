@@ -20,6 +20,10 @@ from phm_dask.settings.features import FeatureSettings
 _SIZE_SLACK = np.array([0.8, 1.25])  # votes scatter around an object's true size
 
 
+def grey_spread(image: np.ndarray) -> float:
+    return float(image[::7, ::7].std())
+
+
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     """A codebook, and which of its words vote."""
@@ -46,6 +50,7 @@ class Voter:
     """Densities are scaled so that a typical object of each view has density 1."""
 
     features: FeatureSettings
+    dull: float  # images with a smaller `grey_spread` get a lower contrast threshold
     vocabulary: Vocabulary
     pairing: PairSettings
     table: VotingTable
@@ -56,8 +61,15 @@ class Voter:
     gains: np.ndarray  # per view
     least_density: float  # weaker modes are not proposed
 
+    def keypoints(self, image: np.ndarray) -> Keypoints:
+        features, spread = self.features, grey_spread(image)
+        if features.contrast and spread < self.dull:  # haze, or another sensor
+            contrast = max(features.contrast * spread / self.dull, min(features.contrast, 1.0))
+            features = features.model_copy(update={"contrast": contrast})
+        return extract(image, features)
+
     def pairs(self, image: np.ndarray) -> Pairs:
-        return make_pairs(self.vocabulary.quantise(extract(image, self.features)), self.pairing)
+        return make_pairs(self.vocabulary.quantise(self.keypoints(image)), self.pairing)
 
     def vote(self, pairs: Pairs, size_ranges: np.ndarray, fold: int = ALL_FOLDS) -> VoteSpace:
         """Cast the votes for each view's range of sizes."""
@@ -68,7 +80,7 @@ class Voter:
         """Return the modes as boxes. Their number is bounded by the image's area, not fixed."""
         views = self.views
         smallest_area = np.min(views.small**2 * np.minimum(views.aspects, 1 / views.aspects))
-        most = int(300 + shape[0] * shape[1] / smallest_area)
+        most = int(200 + 0.6 * shape[0] * shape[1] / smallest_area)
         modes = space.modes(self.bandwidth, self.density_power, most, self.least_density)
         view = modes[:, SPACE].astype(np.int64)
         angle = np.degrees(np.arctan2(modes[:, SIN], modes[:, COS]))

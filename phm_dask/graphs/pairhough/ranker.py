@@ -55,7 +55,7 @@ def train_ranker(material: Material, voter: Voter, trial: Trial, settings: Setti
     calibration, doubt, max_iou = prior, np.inf, choose_max_iou(plan)
     needs_templates = len(swept) > 0 or not lessons
     for number in range(budget.rounds):
-        sampler = make_sampler(plan, categories, voter.views, lessons, needs_templates, len(searched))
+        sampler = make_sampler(plan, budget, categories, voter.views, lessons, needs_templates, len(searched))
         drawing = shared(sampler), shared(calibration), doubt, seed, number
         samples = db.map(_draw, material.scenes, reviews, *drawing)
         # The first round has only the voter's easy mistakes to learn from.

@@ -25,7 +25,7 @@ from phm_dask.tweak import tweak
 
 MOST_ROWS = tweak("rows", 900_000)  # in the table, which bounds the model's size
 MOST_ROWS_OF_KEY = tweak("keyrows", 8)  # which bounds the votes of a pair
-_COPIES, _MOST_COPIES_OF_ONE = tweak("copies", 2400), 60
+_COPIES, _MOST_COPIES_OF_ONE = tweak("copies", 4000), 60
 _COLUMNS = {"key": "int64", "draw": "int32", **dict.fromkeys(ROW, "int16")}
 
 SceneCopies = tuple[int, list[Copy]]
@@ -34,7 +34,7 @@ SceneCopies = tuple[int, list[Copy]]
 def train_voter(material: Material, settings: Settings) -> tuple[Voter, tuning.Trial]:
     """Return the voter, and how held-out objects fared under it."""
     seed, objects = settings.random_state, np.array([c.count for c in material.categories])
-    features = _fit_features(material, objects, settings)
+    features, dull = _fit_features(material, objects, settings)
     counts = np.ones(len(objects))
     if settings.training.augment:
         counts = np.clip(share_out(_COPIES, objects), 2, _MOST_COPIES_OF_ONE)
@@ -53,7 +53,7 @@ def train_voter(material: Material, settings: Settings) -> tuple[Voter, tuning.T
     most_of_key = MOST_ROWS_OF_KEY * (24 if settings.pairs.single else 1)
     table = _table(copies, vocabulary, settings.pairs, MOST_ROWS // total + 1, most_of_key, seed)
     voter = Voter(
-        *(features, vocabulary, settings.pairs, table, material.views, settings.voting.folded),
+        *(features, dull, vocabulary, settings.pairs, table, material.views, settings.voting.folded),
         *(0.0, 0.0, np.ones(len(material.views)), 0.0),  # h0, q, gains and the least density
     )
     return _tune(voter, material, settings)
@@ -64,15 +64,15 @@ def view_size_ranges(material: Material) -> np.ndarray:
     return np.array(ranges)[material.views.classes]
 
 
-def _fit_features(material: Material, objects: np.ndarray, settings: Settings) -> FeatureSettings:
+def _fit_features(material: Material, objects: np.ndarray, settings: Settings) -> tuple[FeatureSettings, float]:
     given, shrink = settings.features, material.plan.shrink
     zoom = given.zoom / shrink if given.zoom else tuning.choose_zoom(material.examples)
-    contrast = given.contrast
-    if contrast is None and given.extractor == "dog":
-        arguments = shared(material.categories), np.minimum(100 / objects, 1), zoom
+    contrast, dull = given.contrast, 0.0
+    if contrast is None:
+        arguments = shared(material.categories), np.minimum(100 / objects, 1), given, zoom
         rows = material.scenes.map(_contrasts, *arguments, settings.random_state)
-        contrast = tuning.choose_contrast(np.concatenate(compute(rows, title="Contrast")[0]))
-    return given.model_copy(update={"zoom": zoom, "contrast": contrast})
+        contrast, dull = tuning.choose_contrast(np.concatenate(compute(rows, title="Contrast")[0]))
+    return given.model_copy(update={"zoom": zoom, "contrast": contrast}), dull
 
 
 def _table(
@@ -127,9 +127,9 @@ def _copies(scene: Scene, *arguments: Any) -> SceneCopies:
     return scene.index, copies_of(scene, *arguments)
 
 
-def _contrasts(scene: Scene, categories: Any, shares: np.ndarray, zoom: float, seed: int) -> Any:
+def _contrasts(scene: Scene, categories: Any, shares: np.ndarray, features: FeatureSettings, zoom: float, seed: int) -> Any:
     rng = generator(seed, "contrast", scene.index)
-    return tuning.contrasts(scene, categories, shares, zoom, rng)
+    return tuning.contrasts(scene, categories, shares, features, zoom, rng)
 
 
 def _object_sample(item: SceneCopies, most: int, seed: int) -> list[words.WordSample]:

@@ -37,13 +37,15 @@ class Size:
 class Budget:
     refiners: tuple[Size, ...]
     rounds: int
+    distorted: float  # share of the scenes' versions
     scenes: int  # that are searched for negatives
     pixels: float  # in those
 
 
 RIGID = Budget(
-    (Size(*tweak("r0", (36, 4, 0.3, 48, 700, 24_000, 24_000))), Size(*tweak("r1", (72, 5, 0.1, 64, 600, 24_000, 24_000)))),
+    (Size(*tweak("r0", (42, 4, 0.3, 48, 1600, 36_000, 30_000))), Size(*tweak("r1", (72, 5, 0.1, 56, 1100, 30_000, 30_000)))),
     rounds=tweak("rounds", 2),
+    distorted=0.7,
     scenes=250,
     pixels=32e6,
 )
@@ -55,6 +57,7 @@ VARIED = Budget(
         Size(110, 4, 0.55, 128, 3000, 45_000, 95_000),
     ),
     rounds=tweak("vrounds", 2),
+    distorted=0.25,  # such classes vary enough by themselves
     scenes=700,
     pixels=200e6,
 )
@@ -66,6 +69,7 @@ def make_lessons(plan: Plan, budget: Budget, settings: RankingSettings) -> tuple
     objects = np.bincount(examples.classes)
     pasted = np.mean([scene.margin > 0 for scene in plan.scenes if len(scene.truth)]) > 0.5
     growth = min(len(objects) ** 0.25, 2)
+    patience = np.clip(np.sqrt(len(examples) / 400), 0.4, 1)  # few examples are soon learned
     lessons = []
     for index, size in enumerate(budget.refiners if settings.refine else ()):
         margin = size.margin + _PASTED_MARGIN * pasted
@@ -78,7 +82,7 @@ def make_lessons(plan: Plan, budget: Budget, settings: RankingSettings) -> tuple
                 share_out(size.positives, objects),
                 size.negatives,
                 hidden=8 * round(size.hidden * growth / 8),
-                steps=int(np.ceil(size.steps * growth * settings.effort)),
+                steps=int(np.ceil(size.steps * growth * patience * settings.effort)),
             )
         )
     return tuple(lessons)
@@ -86,6 +90,7 @@ def make_lessons(plan: Plan, budget: Budget, settings: RankingSettings) -> tuple
 
 def make_sampler(
     plan: Plan,
+    budget: Budget,
     categories: Sequence[Category],
     views: Views,
     lessons: tuple[Lesson, ...],
@@ -95,9 +100,7 @@ def make_sampler(
     in_views = np.bincount(plan.truth.views[plan.truth.examples])
     per_view = _TEMPLATE_SAMPLES / np.sqrt(len(views))
     template_positives = 0.5 * per_view / in_views if templates else np.empty(0)
-    # Distortion makes up for few examples, and only blurs what many would teach.
-    distorted = np.clip(tweak("dist", 6) / np.sqrt(in_views.sum() / len(categories)), 0.25, 0.75)
     versions = 2 * max(round(_SCENE_VERSIONS / 2 / len(plan.scenes)), 1 + (len(lessons) > 2))
     return Sampler(
-        tuple(categories), views, lessons, template_positives, per_view, searched, versions, distorted
+        tuple(categories), views, lessons, template_positives, per_view, searched, versions, budget.distorted
     )

@@ -15,15 +15,15 @@ from phm_dask.pairhough.categories import Category, Views
 from phm_dask.pairhough.training.copies import FAINTEST, pictures_of
 from phm_dask.pairhough.training.scenes import Scene, Truth, covered, held_out
 from phm_dask.pairhough.training.targets import finders
-from phm_dask.pairhough.voter import Voter
+from phm_dask.pairhough.voter import Voter, grey_spread
 from phm_dask.settings.detector import VotingSettings
 from phm_dask.settings.features import FeatureSettings
 from phm_dask.tweak import tweak
 
-_SMALL_EXTENT = tweak("extent", 52)  # pixels, as the root of the area, that zoom gives a class's small objects
+_SMALL_EXTENT = tweak("extent", 60)  # pixels, as the root of the area, that zoom gives a class's small objects
 _ENOUGH_POINTS = tweak("points", 24)  # on a faint object
-_HIGHEST_CONTRAST = tweak("maxcontrast", 3.0)
-_BANDWIDTHS, _POWERS = tweak("h0", (0.18, 0.26)), tweak("q", (0.0, 0.15, 0.3))
+_HIGHEST_CONTRAST = tweak("maxcontrast", 5.0)
+_BANDWIDTHS, _POWERS = tweak("h0", (0.18, 0.26)), tweak("q", (0.0, 0.25))
 _MISSED = 1e8  # rivals that a missed object counts as, since no later stage can recover it
 _MANY_RIVALS, _RARELY = 25, 0.06
 _LEAST_EXAMPLES, _LEAST_SCENES = 40, 5
@@ -35,30 +35,36 @@ def choose_zoom(examples: Truth) -> float:
     small = min(np.percentile(extents[examples.classes == c], 5) for c in set(examples.classes))
     # A few examples say little about how small the next object will be.
     caution = 1 + 1.5 / np.sqrt(len(examples))
-    return round(float(np.clip(caution * _SMALL_EXTENT / small, 0.25, 2)), 2)
+    zoom = float(np.clip(caution * _SMALL_EXTENT / small, 0.25, 2))
+    return 1.0 if 0.92 < zoom < 1.15 else round(zoom, 2)  # resampling costs time and sharpness
 
 
 def contrasts(
     scene: Scene,
     categories: Sequence[Category],
     shares: np.ndarray,
+    features: FeatureSettings,
     zoom: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Return rows of (class, the threshold that leaves enough key points) for some examples."""
-    rows = []
+    """Return rows of (class, a threshold that leaves enough key points, the scene's spread)."""
+    rows, spread = [], grey_spread(scene.image)
+    lenient = features.model_copy(update={"contrast": FAINTEST, "zoom": 1.0})
     for row, picture, box in pictures_of(scene, categories, shares, zoom, 0, rng):
-        points = extract(picture, FeatureSettings(contrast=FAINTEST, upright=True))
+        points = extract(picture, lenient)
         strengths = np.sort(points.strength[covered(box, points.xy @ [1, 1j], 0.1)[0]])
         # An object with few points at any threshold keeps its stronger ones.
         enough = min(_ENOUGH_POINTS, len(strengths) * 2 // 3)
-        rows.append((scene.examples.classes[row], strengths[-enough] if enough else FAINTEST))
-    return np.reshape(rows, (-1, 2))
+        threshold = strengths[-enough] if enough else FAINTEST
+        rows.append((scene.examples.classes[row], threshold, spread))
+    return np.reshape(rows, (-1, 3))
 
 
-def choose_contrast(rows: np.ndarray) -> float:
+def choose_contrast(rows: np.ndarray) -> tuple[float, float]:
+    """Return the threshold, and the spread of greys below which an image needs a lower one."""
     faint = min(np.percentile(rows[rows[:, 0] == c, 1], 25) for c in set(rows[:, 0]))
-    return round(float(np.clip(faint, FAINTEST, _HIGHEST_CONTRAST)), 2)
+    contrast = round(float(np.clip(faint, FAINTEST, _HIGHEST_CONTRAST)), 2)
+    return contrast, float(np.percentile(rows[:, 2], 10))
 
 
 def estimators_to_try(settings: VotingSettings) -> list[tuple[float, float]]:
@@ -105,7 +111,8 @@ def tuned(voter: Voter, trial: Trial, estimators: Sequence[tuple[float, float]])
 
     Return its column of the trial too.
     """
-    best = int(np.log1p(trial.rivals).mean(axis=0).argmin())
+    # A higher q favours objects smaller than the examples, which the trial cannot show.
+    best = int(np.argmin(np.log1p(trial.rivals).mean(axis=0) - np.array(estimators)[:, 1]))
     debug("   tune", np.log1p(trial.rivals).mean(axis=0).round(2), (trial.densities > 0).mean(axis=0).round(3))  # DEBUG
     trial = Trial(trial.views, trial.densities[:, best], trial.rivals[:, best])
     found = trial[trial.densities > 0]
@@ -119,7 +126,7 @@ def tuned(voter: Voter, trial: Trial, estimators: Sequence[tuple[float, float]])
         bandwidth=estimators[best][0],
         density_power=estimators[best][1],
         gains=voter.gains / typical,
-        least_density=float(min(tweak("weak", 0.4) * weak, tweak("least", 0.05))),
+        least_density=float(min(tweak("weak", 0.2) * weak, tweak("least", 0.02))),
     )
     return voter, trial
 
