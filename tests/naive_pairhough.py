@@ -18,7 +18,9 @@ def gradient_histograms(image, frame, cells, samples, bins):
     )
     histograms = np.zeros((rows, columns, bins))
     for y, x in np.ndindex(height, width):
-        gradient = complex(patch[y + 1, x + 2] - patch[y + 1, x], patch[y + 2, x + 1] - patch[y, x + 1])
+        gradient = complex(
+            patch[y + 1, x + 2] - patch[y + 1, x], patch[y + 2, x + 1] - patch[y, x + 1]
+        )
         direction = cmath.phase(gradient) / math.tau * bins
         for row, column, b in np.ndindex(histograms.shape):
             distances = (
@@ -26,7 +28,9 @@ def gradient_histograms(image, frame, cells, samples, bins):
                 (x + 0.5) / width * columns - column - 0.5,
                 (direction - b + bins / 2) % bins - bins / 2,
             )
-            histograms[row, column, b] += abs(gradient) * math.prod(max(1 - abs(d), 0) for d in distances)
+            histograms[row, column, b] += abs(gradient) * math.prod(
+                max(1 - abs(d), 0) for d in distances
+            )
     return histograms
 
 
@@ -80,13 +84,20 @@ def place_key(middle, half):
 def cast(keys, rows, pairs, unit):
     """Equations 6 to 10, with their trigonometry."""
     votes = []
-    for key, middle, half, weight in zip(pairs.keys, pairs.middles, pairs.halves, pairs.weights, strict=True):
+    for key, middle, half, weight in zip(
+        pairs.keys, pairs.middles, pairs.halves, pairs.weights, strict=True
+    ):
         (radius, phi), model = cmath.polar(half), rows[keys == key].astype(float)
         for cx, cy, ax, ay, view, _ in model:
-            (r, theta), (s, a) = cmath.polar(complex(cx, cy) / unit), cmath.polar(complex(ax, ay) / unit)
+            (r, theta), (s, a) = (
+                cmath.polar(complex(cx, cy) / unit),
+                cmath.polar(complex(ax, ay) / unit),
+            )
             x = middle.real + r * radius * math.cos(theta + phi)
             y = middle.imag + r * radius * math.sin(theta + phi)
-            votes.append([x, y, s * radius, math.cos(a + phi), math.sin(a + phi), weight / len(model), view])
+            votes.append(
+                [x, y, s * radius, math.cos(a + phi), math.sin(a + phi), weight / len(model), view]
+            )
     return np.array(votes)
 
 
@@ -94,14 +105,18 @@ def density(votes, place, h0, q, angle_bandwidth=30):
     """Equations 11 and 12, with the term for the angle."""
     votes = votes[votes[:, 6] == place[6]].astype(float)
     distances = ((votes[:, :3] - place[:3]) ** 2).sum(axis=1) / (h0 * place[2]) ** 2
-    distances += ((votes[:, 3:5] - place[3:5]) ** 2).sum(axis=1) / math.radians(angle_bandwidth) ** 2
+    distances += ((votes[:, 3:5] - place[3:5]) ** 2).sum(axis=1) / math.radians(
+        angle_bandwidth
+    ) ** 2
     return votes[:, 5] @ np.maximum(1 - distances, 0) / place[2] ** (2 * q)
 
 
 def network_loss(hidden, output, inputs, classes, fits, backwards, corrections, weight):
     outputs = np.column_stack([np.maximum(inputs @ hidden.T, 0), np.ones(len(inputs))]) @ output.T
     loss = 0.0
-    for row, kind, fit, back, correction in zip(outputs, classes, fits, backwards, corrections, strict=True):
+    for row, kind, fit, back, correction in zip(
+        outputs, classes, fits, backwards, corrections, strict=True
+    ):
         miss = np.abs(row[:5] - correction)
         loss += weight * np.nansum(np.where(miss < 0.5, miss**2, miss - 0.25))
         loss += np.nansum(np.logaddexp(0, row[5]) - back * row[5])

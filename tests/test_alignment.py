@@ -29,7 +29,9 @@ def drawn(draw, sides, angles):
         ink = np.zeros((128, 128), np.uint8)
         draw(ink)
         ink = cv2.warpAffine(ink, cv2.getRotationMatrix2D((63.5, 63.5), -angle, 1), (128, 128))
-        scenes.append((np.maximum(clutter((128, 128), rng) // 3, ink), as_boxes([64, 64, *sides, angle])))
+        scenes.append(
+            (np.maximum(clutter((128, 128), rng) // 3, ink), as_boxes([64, 64, *sides, angle]))
+        )
     return scenes
 
 
@@ -39,7 +41,9 @@ def study(scenes, relabel=lambda boxes: boxes, poses="", **settings):
     owners = np.repeat(np.arange(len(scenes)), [len(boxes) for _, boxes in scenes])
     zeros, yes = np.zeros(len(true), int), np.ones(len(true), bool)
     truth = Truth(relabel(true), zeros, zeros, zeros, np.resize(poses, len(true)), yes, yes, owners)
-    return study_class("x", truth, atlas, TrainingSettings(**settings), np.random.default_rng(0)), true
+    return study_class(
+        "x", truth, atlas, TrainingSettings(**settings), np.random.default_rng(0)
+    ), true
 
 
 def up_to_half_turns(boxes):
@@ -54,7 +58,11 @@ def up_to_quarter_turns(boxes):
 @pytest.mark.parametrize("kind", ["key", "board"])
 @pytest.mark.parametrize(
     ("relabel", "verdict"),
-    [(envelopes, "discovered"), (up_to_half_turns, "half turns"), (up_to_quarter_turns, "quarter turns")],
+    [
+        (envelopes, "discovered"),
+        (up_to_half_turns, "half turns"),
+        (up_to_quarter_turns, "quarter turns"),
+    ],
 )
 def test_headings_and_sides_are_recovered(kind, relabel, verdict):
     result, true = study(generated(kind), relabel)
@@ -96,7 +104,10 @@ def test_views_come_from_shapes_or_from_pose_tags():
     scenes = [(clutter((128, 128), np.random.default_rng(k)), box) for k, box in enumerate(shapes)]
     assert study(scenes, headings="labelled")[0].views.tolist() == [1, 0] * 20
     poses = ["left", "left", "rear", "rear"]
-    assert study(scenes, poses=poses, headings="labelled", views="pose")[0].views.tolist() == [0, 0, 1, 1] * 10
+    assert (
+        study(scenes, poses=poses, headings="labelled", views="pose")[0].views.tolist()
+        == [0, 0, 1, 1] * 10
+    )
 
 
 @pytest.mark.parametrize("roundness", [1.0, 2.0])

@@ -32,7 +32,11 @@ def score(detector, dataset):
         scores.append(found.scores), hits.append(matches.hit)
         true = item.objects.boxes[matches.target[matches.hit], 4]
         errors.extend(np.abs(angle_error(found.boxes[matches.hit, 4], true)))
-    ranking = np.concatenate(scores), np.concatenate(hits), sum(len(item.objects) for item in dataset)
+    ranking = (
+        np.concatenate(scores),
+        np.concatenate(hits),
+        sum(len(item.objects) for item in dataset),
+    )
     return average_precision(*ranking), precision_recall_f1(*ranking)[2], np.array(errors)
 
 
@@ -142,7 +146,12 @@ def test_one_example_in_a_huge_photo_gives_a_usable_detector(keys, tmp_path):
     hits = []
     for item in keys[1]:
         found = detector.predict(read_grey(item.image).repeat(5, axis=0).repeat(5, axis=1))
-        hits.extend(match(found[found.scores > 0.5], replace(item.objects, boxes=scaled(item.objects.boxes, 5))).hit)
+        hits.extend(
+            match(
+                found[found.scores > 0.5],
+                replace(item.objects, boxes=scaled(item.objects.boxes, 5)),
+            ).hit
+        )
     assert np.mean(hits) > 0.9
     assert sum(hits) > 0.75 * sum(len(item.objects) for item in keys[1])
 
@@ -151,7 +160,9 @@ def test_tight_crops_in_a_folder_train_a_detector(keys, tmp_path):
     (tmp_path / "key").mkdir()
     for index in range(32):
         picture, objects = make_scene(Scenery(kinds=("key",), objects=1, angles=(0, 0)), 3, index)
-        (left, top), (right, bottom) = (objects.boxes[0, :2] + np.outer([-0.5, 0.5], objects.boxes[0, 2:4])).astype(int)
+        (left, top), (right, bottom) = (
+            objects.boxes[0, :2] + np.outer([-0.5, 0.5], objects.boxes[0, 2:4])
+        ).astype(int)
         write_picture(tmp_path / "key" / f"{index}.png", picture[top:bottom, left:right])
     assert score(PairHoughDetector(**QUICK).fit(tmp_path), keys[1])[0] > 0.9
 

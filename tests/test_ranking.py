@@ -24,7 +24,9 @@ def scene():
     return read_grey(picture), objects.boxes
 
 
-@pytest.mark.parametrize(("aspect", "shape"), [(1, (6, 6)), (2.5, (4, 9)), (1 / 9, (18, 2)), (500, (1, 18))])
+@pytest.mark.parametrize(
+    ("aspect", "shape"), [(1, (6, 6)), (2.5, (4, 9)), (1 / 9, (18, 2)), (500, (1, 18))]
+)
 def test_grids_follow_equations_16_and_17(aspect, shape):
     grid = Grid.fitting(aspect, 36)
     assert (grid.rows, grid.columns) == shape
@@ -32,7 +34,9 @@ def test_grids_follow_equations_16_and_17(aspect, shape):
 
 def test_hog_equals_the_reference(scene):
     grey, step = scene[0], np.exp(0.5j)
-    found = describe(hog_pyramid(grey), as_boxes([150, 110, 16, 12, np.degrees(0.5)]), Grid(3, 4))[0]
+    found = describe(hog_pyramid(grey), as_boxes([150, 110, 16, 12, np.degrees(0.5)]), Grid(3, 4))[
+        0
+    ]
     frame = 150 + 110j, step, 1j * step
     cells = naive.gradient_histograms(grey.astype(float), frame, (3, 4), (12, 16), 12)
     squares = (found / 255) ** 2, (naive.normalised_cells(cells, 2.0 * 16) / 255) ** 2
@@ -62,7 +66,10 @@ def test_tiles_of_hog_equal_one_large_window(scene):
 
 def test_swept_peaks_equal_the_reference():
     rng = np.random.default_rng(0)
-    planes, weights = rng.random((hog.CHANNELS, 31, 45), "f"), rng.normal(0, 0.1, (3, 5, 2, hog.CHANNELS))
+    planes, weights = (
+        rng.random((hog.CHANNELS, 31, 45), "f"),
+        rng.normal(0, 0.1, (3, 5, 2, hog.CHANNELS)),
+    )
     found = sweep._peaks(planes, weights.astype("f"), np.float32(0.2))
     for k in (0, 1):
         scores = correlate(planes, weights[:, :, k].transpose(2, 0, 1), "valid")[0] + 0.2
@@ -90,10 +97,14 @@ def test_suppression_can_spare_boxes_that_face_another_way():
 def test_the_svm_agrees_with_liblinear():
     rng = np.random.default_rng(0)
     features = rng.integers(0, 256, (400, 30), np.uint8)
-    signs = np.sign((features - 128.0) @ rng.normal(size=30) + rng.normal(100, 150, 400)).astype("f")
+    signs = np.sign((features - 128.0) @ rng.normal(size=30) + rng.normal(100, 150, 400)).astype(
+        "f"
+    )
     weights, bias = fit_svm(features, signs, np.arange(400), 0.1, 60, rng)
     theirs = LinearSVC(C=0.1, intercept_scaling=30, tol=1e-8).fit(features / 255, signs)
-    np.testing.assert_allclose(features @ weights + bias, theirs.decision_function(features / 255), atol=0.02)
+    np.testing.assert_allclose(
+        features @ weights + bias, theirs.decision_function(features / 255), atol=0.02
+    )
 
 
 def test_the_network_follows_the_slope_of_its_loss():
@@ -109,7 +120,9 @@ def test_the_network_follows_the_slope_of_its_loss():
             losses = []
             for step in (1e-5, -2e-5):
                 layer[index] += step
-                losses.append(naive.network_loss(*layers, inputs, *targets, network._CORRECTION_WEIGHT))
+                losses.append(
+                    naive.network_loss(*layers, inputs, *targets, network._CORRECTION_WEIGHT)
+                )
             layer[index] += 1e-5
             assert slope[index] == pytest.approx((losses[0] - losses[1]) / 2e-5, abs=1e-4)
 

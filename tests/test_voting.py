@@ -44,7 +44,7 @@ def table_of(*parts):
 
 def cluster(rng, x, y, size, degrees, count=60, view=0):
     angles = np.radians(np.broadcast_to(degrees, count) + rng.normal(0, 3, count))
-    places = [x, y, size] + rng.normal(0, 0.04 * size, (count, 3))
+    places = rng.normal([x, y, size], 0.04 * size, (count, 3))
     columns = [places, np.cos(angles), np.sin(angles), rng.random(count), np.full(count, view)]
     return np.column_stack(columns).astype(np.float32)
 
@@ -60,19 +60,27 @@ def test_pairs_and_their_keys_equal_the_reference(seed, reach):
     places = [naive.place_key(*place) for place in zip(found.middles, found.halves, strict=True)]
     assert sorted(places) == sorted(expected)
     tuples = [expected[place] for place in places]
-    assert len(set(zip(tuples, found.keys, strict=True))) == len(set(tuples)) == len(set(found.keys))
+    assert (
+        len(set(zip(tuples, found.keys, strict=True))) == len(set(tuples)) == len(set(found.keys))
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("single", [False, True])
 def test_propositions_3_1_and_3_2(seed, single):
     """Keys survive a similarity transform, and every pair then votes for the transformed object."""
-    rng, points, settings = np.random.default_rng(seed), random_points(seed), PairSettings(single=single)
+    rng, points, settings = (
+        np.random.default_rng(seed),
+        random_points(seed),
+        PairSettings(single=single),
+    )
     turn, shift = rng.uniform(0.4, 2.5) * np.exp(1j * rng.uniform(0, 7)), 2000 + 1800j
     before, after = make_pairs(points, settings), make_pairs(moved(points, turn, shift), settings)
     assert sorted(before.keys) == sorted(after.keys)
 
-    votes = table_of(KeyedRows(before.keys, vote_rows(before, BOX, 0, 0))).cast(after, ANY_SIZE, NO_GAIN)
+    votes = table_of(KeyedRows(before.keys, vote_rows(before, BOX, 0, 0))).cast(
+        after, ANY_SIZE, NO_GAIN
+    )
     matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
     x, y, size, _, angle = transformed(BOX, matrix)[0]
     there = np.linalg.norm(votes[:, :3] - [x, y, size], axis=1) < 0.02 * size
@@ -92,7 +100,9 @@ def test_votes_equal_the_reference_and_respect_folds_sizes_and_gains():
     )
     some = votes[(votes[:, modes.SPACE] == 0) & (votes[:, modes.SIZE] <= 150)]
     some[:, modes.WEIGHT] *= 2
-    np.testing.assert_allclose(both.cast(seen, np.array([[0, 150], [0, 0]]), np.array([2, 1])), some)
+    np.testing.assert_allclose(
+        both.cast(seen, np.array([[0, 150], [0, 0]]), np.array([2, 1])), some
+    )
 
 
 def test_a_crowd_of_points_gives_a_bounded_number_of_pairs():
@@ -118,9 +128,10 @@ def test_density_anywhere_equals_the_reference():
     rng = np.random.default_rng(1)
     votes = np.vstack([cluster(rng, *rng.uniform(40, 120, 3), 0, view=k % 2) for k in range(40)])
     places = votes[::97].copy()
-    found = VoteSpace.of(votes, folded=False)._climb(places.copy(), np.full(len(places), -1), 0.3, 0.2, 1)
-    sums = found[:, modes.WEIGHT] * found[:, modes.SIZE] ** 0.4
-    np.testing.assert_allclose(sums, [naive.density(votes, p, 0.3, 0) for p in places], rtol=1e-3)
+    found = VoteSpace.of(votes, folded=False).density(places, 0.3, 0.2)
+    np.testing.assert_allclose(
+        found, [naive.density(votes, p, 0.3, 0.2) for p in places], rtol=1e-3
+    )
 
 
 def test_angles_average_on_the_circle():

@@ -5,6 +5,7 @@ quarter of the pixels.
 """
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -113,7 +114,7 @@ def extrema(octave: np.ndarray, contrast: float) -> np.ndarray:
 
 
 @inline
-def _difference(octave: np.ndarray, step: int, y: int, x: int) -> float:
+def _difference(octave: np.ndarray, step: int, y: int, x: int) -> Any:
     row, column = np.uint64(y), np.uint64(x)  # unsigned indices need no test for wrapping
     return octave[np.uint64(step + 1), row, column] - octave[np.uint64(step), row, column]
 

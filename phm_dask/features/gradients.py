@@ -97,10 +97,10 @@ def _histograms(
         for x in range(width):
             left, right = column_weights[x, 0], column_weights[x, 1]
             for y in range(height):
-                i = u32(x * stride + y)
+                at = u32(x * stride + y)
                 cell = y * line + column_first[x] * bins
-                low, high = cell + lower_bin[i], cell + upper_bin[i]
-                low_share, high_share = lower[i], upper[i]
+                low, high = cell + lower_bin[at], cell + upper_bin[at]
+                low_share, high_share = lower[at], upper[at]
                 by_row[u32(low)] += left * low_share
                 by_row[u32(high)] += left * high_share
                 by_row[u32(low + bins)] += right * low_share

@@ -73,7 +73,7 @@ def angle_error(a: ArrayLike, b: ArrayLike, period: ArrayLike = 360.0) -> np.nda
     return (np.subtract(a, b) + half) % (2 * half) - half
 
 
-def turned(boxes: Boxes, degrees: ArrayLike) -> Boxes:
+def turned(boxes: Boxes, degrees: np.ndarray | float) -> Boxes:
     """Turn each box clockwise about its own centre."""
     return as_boxes(np.column_stack([boxes[:, :4], boxes[:, 4] + degrees]))
 

@@ -19,7 +19,11 @@ def intersections(a: Boxes, b: Boxes) -> np.ndarray:
 
 
 def suppress(
-    boxes: Boxes, scores: np.ndarray, max_iou: float, max_inside: float = 1.0, max_turn: float = 180.0
+    boxes: Boxes,
+    scores: np.ndarray,
+    max_iou: float,
+    max_inside: float = 1.0,
+    max_turn: float = 180.0,
 ) -> np.ndarray:
     """Return the indices of the boxes that no better surviving box overlaps, best first.
 
@@ -55,7 +59,10 @@ def _in_frame(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float, float]
 def _most_shared(a: np.ndarray, b: np.ndarray) -> float:
     """Return a cheap upper bound on the shared area, from b's envelope in a's frame."""
     x, y, cos, sin = _in_frame(a, b)
-    half_x, half_y = (abs(b[2] * cos) + abs(b[3] * sin)) / 2, (abs(b[2] * sin) + abs(b[3] * cos)) / 2
+    half_x, half_y = (
+        (abs(b[2] * cos) + abs(b[3] * sin)) / 2,
+        (abs(b[2] * sin) + abs(b[3] * cos)) / 2,
+    )
     width = min(a[2] / 2, x + half_x) - max(-a[2] / 2, x - half_x)
     height = min(a[3] / 2, y + half_y) - max(-a[3] / 2, y - half_y)
     return min(max(width, 0.0) * max(height, 0.0), b[2] * b[3])

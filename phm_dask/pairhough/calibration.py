@@ -7,7 +7,12 @@ import numpy as np
 from phm_dask.columns import Columns
 from phm_dask.geometry.boxes import Boxes
 
-EVIDENCE = ("SVM margin", "network log-odds", "log density of votes", "log size, where unusually small")
+EVIDENCE = (
+    "SVM margin",
+    "network log-odds",
+    "log density of votes",
+    "log size, where unusually small",
+)
 
 
 @dataclass(frozen=True, eq=False)

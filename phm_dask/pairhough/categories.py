@@ -31,9 +31,16 @@ class Category:
 
     def size_range(self, search: SearchSettings, shrink: float) -> tuple[float, float]:
         """Return the sizes to look for. ``shrink`` takes the user's pixels to working pixels."""
-        top = self.largest * (3 if self.largest < 1.5 * self.smallest else 2)
-        low = search.min_size * shrink if search.min_size else 0.4 * self.smallest
-        return low, search.max_size * shrink if search.max_size else top
+        low = 0.4 * self.smallest
+        high = self.largest * (3 if self.largest < 1.5 * self.smallest else 2)
+        # One limit that lies beyond the other's default takes that along.
+        if search.min_size:
+            low = search.min_size * shrink
+            high = max(high, 2 * low)
+        if search.max_size:
+            high = search.max_size * shrink
+            low = low if search.min_size else min(low, high / 2)
+        return low, high
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +51,9 @@ class Views(Columns):
     aspects: np.ndarray  # width / height
     small: np.ndarray  # a size that most of its training objects exceed
 
-    def boxes(self, views: np.ndarray, xy: np.ndarray, size: np.ndarray, angle: np.ndarray) -> Boxes:
+    def boxes(
+        self, views: np.ndarray, xy: np.ndarray, size: np.ndarray, angle: np.ndarray
+    ) -> Boxes:
         """Return boxes of these views' shapes."""
         aspect = self.aspects[views]
         sides = size * np.minimum(aspect, 1), size * np.minimum(1 / aspect, 1)

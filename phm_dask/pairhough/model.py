@@ -21,8 +21,7 @@ from phm_dask.pairhough.sweep import sweep
 from phm_dask.pairhough.voter import Voter
 from phm_dask.settings.features import SearchSettings
 
-from phm_dask.tweak import tweak
-_MOST_INSIDE = tweak('inside', 0.8)  # share of a box that may lie in a better one of its class
+_MOST_INSIDE = 0.8  # share of a box that may lie in a better one of its class
 _RIVAL_IOU = 0.5  # above this, boxes of different classes claim the same object
 
 
@@ -76,7 +75,7 @@ class PairHoughModel:
     def wanted(self, candidates: Candidates, search: SearchSettings) -> Candidates:
         """Keep the sizes and angles asked for. Symmetric objects take the angle that suits best."""
         symmetry = np.array([c.symmetry for c in self.categories])[candidates.classes]
-        span = (search.max_angle - search.min_angle) % 360 or search.max_angle - search.min_angle
+        span = (search.max_angle - search.min_angle) % 360 or 360
         middle = search.min_angle + span / 2 if span < 360 else 0.0
         boxes = candidates.boxes.copy()
         offset = angle_error(boxes[:, 4], middle, 360 / np.maximum(symmetry, 1))

@@ -49,10 +49,10 @@ class VoteSpace:
             modes[:, SPACE] //= FOLDED_SPACES
         return modes[np.argsort(-modes[:, WEIGHT], kind="stable")[:most]]
 
-    def density_near(self, places: np.ndarray, bandwidth: float, power: float) -> np.ndarray:
-        """Return the density one step uphill of rows like the votes'."""
+    def density(self, places: np.ndarray, bandwidth: float, power: float) -> np.ndarray:
+        """Return the density at rows like the votes'."""
         places = _fold(places) if self.folded else places.copy()
-        return self._climb(places, np.full(len(places), -1), bandwidth, power, 2)[:, WEIGHT]
+        return self._climb(places, np.full(len(places), -1), bandwidth, power, 1)[:, WEIGHT]
 
     def _climb(
         self, places: np.ndarray, seeds: np.ndarray, bandwidth: float, power: float, steps: int
@@ -77,7 +77,7 @@ def _level(size: float) -> tuple[int, float]:
     octave = (np.float32(size).view(np.int32) >> 23) - 127
     base = np.int32((octave + 127) << 23).view(np.float32)
     upper = size >= base * math.sqrt(2)
-    return 2 * octave + upper, base * (math.sqrt(2) if upper else 1.0)
+    return int(2 * octave + upper), float(base) * (math.sqrt(2) if upper else 1.0)
 
 
 @inline
@@ -195,9 +195,11 @@ def _mean_shift(
         place[WEIGHT] = 0
         if seeds[n] >= 0 and claimed[seeds[n]]:
             continue
-        count, density, taken = 0, 0.0, 0.0
+        count = 0
         for _ in range(steps):
-            count = _within_reach(votes, starts, place, bandwidth, angle_weight, near, distances, visited)
+            count = _within_reach(
+                votes, starts, place, bandwidth, angle_weight, near, distances, visited
+            )
             mass = density = taken = x = y = size = cos = sin = spread = 0.0
             for i in range(count):
                 v, weight = near[i], votes[near[i], WEIGHT]
@@ -209,8 +211,9 @@ def _mean_shift(
                 spread += weight * (dx * dx + dy * dy + ds * ds)
                 cos, sin = cos + share * votes[v, COS], sin + share * votes[v, SIN]
             if density <= 0 or taken > 0.6 * density:
-                density = 0.0
+                place[WEIGHT] = 0
                 break
+            place[WEIGHT] = density / place[SIZE] ** (2 * power)  # eq. 11
             size += spread / place[SIZE] - power * bandwidth**2 * place[SIZE] * density  # eq. 15
             moved = (x * x + y * y + size * size) / (mass * bandwidth * place[SIZE]) ** 2
             place[X], place[Y] = place[X] + x / mass, place[Y] + y / mass
@@ -219,7 +222,6 @@ def _mean_shift(
             place[COS], place[SIN] = cos / length, sin / length
             if moved < 0.005:
                 break
-        if density > 0:
-            place[WEIGHT] = density / place[SIZE] ** (2 * power)  # eq. 11
-            for i in range(count if seeds[n] >= 0 else 0):
+        if seeds[n] >= 0 and place[WEIGHT] > 0:
+            for i in range(count):
                 claimed[near[i]] = True

@@ -12,14 +12,13 @@ from phm_dask.pairhough.calibration import Calibration, Candidates
 from phm_dask.pairhough.categories import Category, Proposals, Views
 from phm_dask.pairhough.refiner import Refiner, Verdicts
 from phm_dask.pairhough.templates import Template
-from phm_dask.tweak import tweak
 
 Support = Callable[[Boxes, np.ndarray], np.ndarray]  # the density of votes at boxes of views
 
-_NO_SUPPORT = tweak("floor", 0.05)  # added to that density, so that its logarithm has a floor
+_NO_SUPPORT = 0.05  # added to that density, so that its logarithm has a floor
 _TRIED_SIZES = (0.85, 1.0, 1.18)  # of boxes in a round hypothesis, when nothing refines them
 _ODD_SIZE = 0.02  # the likelihood of any size, since images may be taken from another distance
-_HOPELESS = tweak("hopeless", -9.0)  # log-odds
+_HOPELESS = -9.0  # log-odds
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +34,21 @@ class Ranker:
     refiners: tuple[Refiner, ...]
     calibration: Calibration
 
-    def rank(self, pyramid: Pyramid, proposals: Proposals, support: Support, fold: int) -> Candidates:
+    def rank(
+        self, pyramid: Pyramid, proposals: Proposals, support: Support, fold: int
+    ) -> Candidates:
         if not self.refiners:
             return self._weigh(self._best_boxes(pyramid, proposals, fold), support)
         # Each look moves the boxes. Then the hopeless go, and those that have converged on another.
         coarse, fine, *others = self.refiners
-        boxes, room = proposals.boxes, tweak("room", 0.3) * len(proposals) ** 0.8 + 10
+        boxes, room = proposals.boxes, 0.3 * len(proposals) ** 0.8 + 10
         for refiner, share in ((coarse, 3), (coarse, 1.6), (fine, 1)):
             seen = self._weigh(refiner.judge(pyramid, boxes, fold), support)
             boxes = _promising(seen.boxes, self.calibration.log_odds(seen.evidence), share * room)
         last = fine.judge(pyramid, boxes, fold)
         opinions = [last, *(other.judge(pyramid, last.boxes, fold) for other in others)]
-        logits = sum(opinion.logits for opinion in opinions) / len(opinions)
-        margins = sum(opinion.margins for opinion in opinions) / len(opinions)
+        logits = np.mean([opinion.logits for opinion in opinions], axis=0)
+        margins = np.mean([opinion.margins for opinion in opinions], axis=0)
         return self._weigh(Verdicts(last.boxes, logits, margins), support)
 
     def _weigh(self, seen: Verdicts, support: Support) -> Candidates:
@@ -93,5 +94,5 @@ def _promising(boxes: Boxes, odds: np.ndarray, room: float) -> Boxes:
     """Keep all likely boxes, and the best doubtful ones while there is room."""
     best = np.argsort(-odds, kind="stable")[: int(2 * room + (odds > 0).sum())]
     best = best[odds[best] > _HOPELESS]
-    distinct = best[suppress(boxes[best], odds[best], tweak("dedupe", 0.75), max_turn=25)]
+    distinct = best[suppress(boxes[best], odds[best], 0.75, max_turn=25)]
     return boxes[distinct[: int(room + (odds[distinct] > 0).sum())]]

@@ -72,7 +72,7 @@ def _quality(categories: Sequence[Category], quality: Quality) -> dict[str, str]
         facts["unlabelled objects"] = (
             f"about {quality.unlabelled}; they were left out of the negatives and these figures"
         )
-    for index in measured if len(categories) > 1 else ():
+    for index in measured.tolist() if len(categories) > 1 else ():
         facts[f"held-out {categories[index].label}"] = (
             f"AP50 {100 * quality.average_precision[index]:.1f}, "
             f"proposal recall {quality.proposal_recall[index]:.0%}"

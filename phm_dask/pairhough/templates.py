@@ -10,8 +10,7 @@ from phm_dask.geometry.boxes import Boxes, sizes
 from phm_dask.pairhough.folds import ALL_FOLDS, members
 from phm_dask.pairhough.hog import Grid, describe
 
-from phm_dask.tweak import tweak
-_CELLS, _SAMPLES = tweak('tcells', 32), tweak('tsamples', 4)
+_CELLS, _SAMPLES = 32, 4
 
 
 def template_grid(aspect: float) -> Grid:

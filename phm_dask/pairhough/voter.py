@@ -55,11 +55,11 @@ class Voter:
     pairing: PairSettings
     table: VotingTable
     views: Views
-    folded: bool
-    bandwidth: float  # h0
-    density_power: float  # q
     gains: np.ndarray  # per view
-    least_density: float  # weaker modes are not proposed
+    folded: bool
+    bandwidth: float = 0.25  # h0
+    density_power: float = 0.0  # q
+    least_density: float = 0.0  # weaker modes are not proposed
 
     def keypoints(self, image: np.ndarray) -> Keypoints:
         features, spread = self.features, grey_spread(image)
@@ -95,7 +95,7 @@ class Voter:
         heading = headings(boxes)
         columns = [boxes[:, :2], sizes(boxes), heading.real, heading.imag, 0 * views, views]
         places = np.column_stack(columns).astype(np.float32)
-        return space.density_near(places, self.bandwidth, self.density_power)
+        return space.density(places, self.bandwidth, self.density_power)
 
     def backers(self, pairs: Pairs, size_ranges: np.ndarray, boxes: Boxes) -> Pairs:
         """Return the pairs that cast a vote for one of these boxes."""

@@ -1,6 +1,8 @@
 """Settings of the stages that both methods share."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from phm_dask.settings.section import Section
 
@@ -21,3 +23,11 @@ class SearchSettings(Section):
     max_size: float | None = Field(None, gt=0)
     min_angle: float = 0.0  # clockwise from min_angle to max_angle, so -30 to 30 is near upright
     max_angle: float = 360.0
+
+    @model_validator(mode="after")
+    def _ranges_are_not_empty(self) -> Self:
+        if self.min_size and self.max_size and self.min_size >= self.max_size:
+            raise ValueError("min_size must be less than max_size")
+        if self.min_angle == self.max_angle:
+            raise ValueError("min_angle and max_angle must differ, such as -15 and 15")
+        return self

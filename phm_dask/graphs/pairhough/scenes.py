@@ -28,6 +28,7 @@ from phm_dask.pairhough.training.scenes import Scene, Truth
 from phm_dask.pairhough.training.study import Study, study_class
 from phm_dask.seeds import generator
 from phm_dask.settings import Settings
+from phm_dask.settings.features import SearchSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,12 @@ class Material:
     def examples(self) -> Truth:
         truth = self.plan.truth
         return truth[truth.examples]
+
+    @property
+    def size_ranges(self) -> np.ndarray:
+        """The sizes that each view is looked for at."""
+        ranges = [category.size_range(SearchSettings(), 1.0) for category in self.categories]
+        return np.array(ranges)[self.views.classes]
 
     def some(self, most: int, pixels: float) -> frozenset[int]:
         """Choose scenes for a costly step: up to ``most``, and up to about so many pixels."""
@@ -98,7 +105,9 @@ def _study(scenes: db.Bag, plan: Plan, settings: Settings) -> Sequence[Study]:
         examples = truth[truth.examples & (truth.classes == index)]
         rng = generator(settings.random_state, "study", label)
         study = delayed(study_class)
-        studies.append(study(label, delayed(examples, traverse=False), atlas, settings.training, rng))
+        studies.append(
+            study(label, delayed(examples, traverse=False), atlas, settings.training, rng)
+        )
     return compute(*studies, title="Aligning objects")
 
 
@@ -108,7 +117,7 @@ def _thumbnails(scene: Scene, index: int) -> Atlas:
 
 def _apply(studies: Sequence[Study], plan: Plan) -> tuple[Plan, Views]:
     """Give the examples their aligned boxes, and number the views of all classes."""
-    truth, views = plan.truth, []
+    truth, views = plan.truth, list[tuple[float, ...]]()
     for index, study in enumerate(studies):
         own = np.flatnonzero(truth.examples & (truth.classes == index))
         truth.boxes[own] = study.boxes

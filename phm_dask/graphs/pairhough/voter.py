@@ -20,12 +20,12 @@ from phm_dask.pairhough.voter import Vocabulary, Voter
 from phm_dask.seeds import generator
 from phm_dask.settings import Settings
 from phm_dask.settings.detector import PairSettings
-from phm_dask.settings.features import FeatureSettings, SearchSettings
-from phm_dask.tweak import tweak
+from phm_dask.settings.features import FeatureSettings
 
-MOST_ROWS = tweak("rows", 900_000)  # in the table, which bounds the model's size
-MOST_ROWS_OF_KEY = tweak("keyrows", 8)  # which bounds the votes of a pair
-_COPIES, _MOST_COPIES_OF_ONE = tweak("copies", 4000), 60
+MOST_ROWS = 900_000  # in the table, which bounds the model's size
+MOST_ROWS_OF_KEY = 8  # which bounds the votes of a pair
+_MOST_ROWS_OF_WORD = 192  # likewise, for a key point that votes alone
+_COPIES, _COPIES_OF_CLASS, _COPIES_OF_OBJECT = 4000, 300, 60  # in all, at least, and at most
 _COLUMNS = {"key": "int64", "draw": "int32", **dict.fromkeys(ROW, "int16")}
 
 SceneCopies = tuple[int, list[Copy]]
@@ -37,7 +37,8 @@ def train_voter(material: Material, settings: Settings) -> tuple[Voter, tuning.T
     features, dull = _fit_features(material, objects, settings)
     counts = np.ones(len(objects))
     if settings.training.augment:
-        counts = np.clip(share_out(_COPIES, objects), 2, _MOST_COPIES_OF_ONE)
+        wanted = max(_COPIES, _COPIES_OF_CLASS * len(objects))
+        counts = np.minimum(share_out(wanted, objects), _COPIES_OF_OBJECT)
     total = int(counts @ objects)
     arguments = shared(material.categories), counts, features, settings.pairs.context, seed
     (copies,) = persist(material.scenes.map(_copies, *arguments), title="Key points")
@@ -45,32 +46,26 @@ def train_voter(material: Material, settings: Settings) -> tuple[Voter, tuning.T
     some = material.some(150, 12e6)
     on = copies.map(_object_sample, words.SAMPLE // total + 1, seed).flatten()
     off = material.each(some, _background_sample, features, words.SAMPLE // len(some), seed)
-    fit = delayed(words.fit_vocabulary)
-    (vocabulary,) = compute(
-        fit(db.concat([on, off]), objects, settings.codebook, seed), title="Codebook"
-    )
-    # A single key point's key is only its word, so each needs many more rows.
-    most_of_key = MOST_ROWS_OF_KEY * (24 if settings.pairs.single else 1)
-    table = _table(copies, vocabulary, settings.pairs, MOST_ROWS // total + 1, most_of_key, seed)
+    fitting = delayed(words.fit_vocabulary)(db.concat([on, off]), objects, settings.codebook, seed)
+    (vocabulary,) = compute(fitting, title="Codebook")
+
+    table = _table(copies, vocabulary, settings.pairs, MOST_ROWS // total + 1, seed)
+    views, folded = material.views, settings.voting.folded
     voter = Voter(
-        *(features, dull, vocabulary, settings.pairs, table, material.views, settings.voting.folded),
-        *(0.0, 0.0, np.ones(len(material.views)), 0.0),  # h0, q, gains and the least density
+        features, dull, vocabulary, settings.pairs, table, views, np.ones(len(views)), folded
     )
     return _tune(voter, material, settings)
 
 
-def view_size_ranges(material: Material) -> np.ndarray:
-    ranges = [category.size_range(SearchSettings(), 1.0) for category in material.categories]
-    return np.array(ranges)[material.views.classes]
-
-
-def _fit_features(material: Material, objects: np.ndarray, settings: Settings) -> tuple[FeatureSettings, float]:
+def _fit_features(
+    material: Material, objects: np.ndarray, settings: Settings
+) -> tuple[FeatureSettings, float]:
     given, shrink = settings.features, material.plan.shrink
     zoom = given.zoom / shrink if given.zoom else tuning.choose_zoom(material.examples)
     contrast, dull = given.contrast, 0.0
     if contrast is None:
         arguments = shared(material.categories), np.minimum(100 / objects, 1), given, zoom
-        rows = material.scenes.map(_contrasts, *arguments, settings.random_state)
+        rows = material.scenes.map(_contrasts, settings.random_state, *arguments)
         contrast, dull = tuning.choose_contrast(np.concatenate(compute(rows, title="Contrast")[0]))
     return given.model_copy(update={"zoom": zoom, "contrast": contrast}), dull
 
@@ -80,21 +75,19 @@ def _table(
     vocabulary: Vocabulary,
     pairing: PairSettings,
     most_of_copy: int,
-    most_of_key: int,
     seed: int,
 ) -> VotingTable:
     """Group the rows by key on the workers. Only the finished table comes to the client."""
-    words_ = shared(vocabulary)
-    frames = [
-        delayed(_frame)(part, words_, pairing, most_of_copy, seed) for part in copies.to_delayed()
-    ]
+    most_of_key = _MOST_ROWS_OF_WORD if pairing.single else MOST_ROWS_OF_KEY
+    arguments = shared(vocabulary), pairing, most_of_copy, seed
+    frames = [delayed(_frame)(part, *arguments) for part in copies.to_delayed()]
     meta = pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS)
     rows = dd.from_delayed(frames, meta, verify_meta=False)
     rows = rows.repartition(npartitions=min(len(frames), 8)).shuffle("key", shuffle_method="tasks")
     (table,) = compute(rows.map_partitions(_thin, most_of_key, meta=meta), title="Voting table")
     table = table.sort_values("key", kind="stable")
-    rows_ = np.ascontiguousarray(table[list(ROW)].to_numpy())
-    return VotingTable.of(KeyedRows(table["key"].to_numpy(), rows_))
+    keys, votes = table["key"].to_numpy(), np.ascontiguousarray(table[list(ROW)].to_numpy())
+    return VotingTable.of(KeyedRows(keys, votes))
 
 
 def _frame(
@@ -117,8 +110,8 @@ def _thin(rows: pd.DataFrame, most: int) -> pd.DataFrame:
 
 def _tune(voter: Voter, material: Material, settings: Settings) -> tuple[Voter, tuning.Trial]:
     estimators = tuning.estimators_to_try(settings.voting)
-    arguments = shared(voter), shared(material.categories), view_size_ranges(material)
-    trials = material.each(material.some(90, 14e6), tuning.try_estimators, *arguments, shared(tuple(estimators)))
+    arguments = shared(voter), shared(material.categories), material.size_ranges, estimators
+    trials = material.each(material.some(90, 14e6), tuning.try_estimators, *arguments)
     trial = tuning.Trial.concatenate(compute(trials, title="Bandwidth")[0])
     return tuning.tuned(voter, trial, estimators)
 
@@ -127,9 +120,8 @@ def _copies(scene: Scene, *arguments: Any) -> SceneCopies:
     return scene.index, copies_of(scene, *arguments)
 
 
-def _contrasts(scene: Scene, categories: Any, shares: np.ndarray, features: FeatureSettings, zoom: float, seed: int) -> Any:
-    rng = generator(seed, "contrast", scene.index)
-    return tuning.contrasts(scene, categories, shares, features, zoom, rng)
+def _contrasts(scene: Scene, seed: int, *arguments: Any) -> np.ndarray:
+    return tuning.contrasts(scene, generator(seed, "contrast", scene.index), *arguments)
 
 
 def _object_sample(item: SceneCopies, most: int, seed: int) -> list[words.WordSample]:

@@ -71,7 +71,9 @@ def _align_upright(atlas: Atlas, forced: bool) -> Alignment:
     is_long = bool(np.percentile(longer / shorter, 75) > 1.6)  # and may lie along the diagonal
     diameters = 1.05 * np.hypot(longer, shorter) if is_long else 1.1 * longer
     squares = np.column_stack([diameters, diameters])
-    looks = atlas.looks(squares[:, None], _TURNS, Grid(7, 7)).reshape(len(atlas), len(_TURNS), 49, -1)
+    looks = atlas.looks(squares[:, None], _TURNS, Grid(7, 7)).reshape(
+        len(atlas), len(_TURNS), 49, -1
+    )
     in_circle = np.hypot(*np.mgrid[-3:4, -3:4]).ravel() < 3.7
     looks = _changes_with_turn(looks[:, :, in_circle].reshape(len(atlas), len(_TURNS), -1))
     choice = _agree(looks, np.zeros(looks.shape[:2]))
@@ -148,5 +150,7 @@ def _match_to_others(looks: np.ndarray, choice: np.ndarray) -> np.ndarray:
 def _peak_turns(match: np.ndarray) -> np.ndarray:
     """Return the degrees of each row's highest match, between the turns that were tried."""
     top = match.argmax(axis=1)
-    before, peak, after = (match[np.arange(len(top)), (top + k) % match.shape[1]] for k in (-1, 0, 1))
+    before, peak, after = (
+        match[np.arange(len(top)), (top + k) % match.shape[1]] for k in (-1, 0, 1)
+    )
     return _STEP * (top + (after - before) / (2 * (2 * peak - before - after) + 1e-9))

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from phm_dask.features.pyramid import resized
-from phm_dask.tweak import tweak
+
 _REACH = 0.4  # of a piece's shorter side
 
 
@@ -42,7 +42,7 @@ def collage(
     step_y, step_x = np.maximum(1.1 * zoom * np.min([piece.shape for piece in pieces], axis=0), 1)
     for top in np.arange(-rng.uniform(0.2, 1) * step_y, shape[0], step_y):
         for left in np.arange(-rng.uniform(0.2, 1) * step_x, shape[1], step_x):
-            piece = pieces[rng.integers(len(pieces))][:, :: rng.choice([-1, 1])]
+            piece = pieces[int(rng.integers(len(pieces)))][:, :: rng.choice([-1, 1])]
             paste(canvas, resized(np.ascontiguousarray(piece), zoom), int(top), int(left), rng)
     return canvas
 
@@ -56,7 +56,7 @@ def paste(
     """
     reach = max(round(_REACH * min(piece.shape)), 2)
     fade, detail = (_ramps(piece.shape, reach, share, rng) for share in (1.0, rng.uniform(0.2, 1)))
-    piece = np.pad(piece, reach, mode="reflect" if rng.random() < tweak("reflect", 0.3) else "edge")
+    piece = np.pad(piece, reach, mode="reflect" if rng.random() < 0.3 else "edge")
     corner = np.array([top, left]) - reach
     first, last = np.maximum(corner, 0), np.minimum(corner + piece.shape, canvas.shape)
     if (first < last).all():
@@ -67,7 +67,9 @@ def paste(
         under[:] = np.rint(blend.clip(0, 255))
 
 
-def _ramps(shape: tuple[int, ...], reach: int, share: float, rng: np.random.Generator) -> np.ndarray:
+def _ramps(
+    shape: tuple[int, ...], reach: int, share: float, rng: np.random.Generator
+) -> np.ndarray:
     """Return 1 on a padded piece, falling to 0 within a random part of the padding on each side."""
     profiles = []
     for length in shape:

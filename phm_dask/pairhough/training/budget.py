@@ -13,8 +13,8 @@ from phm_dask.pairhough.training.plan import Plan, share_out
 from phm_dask.pairhough.training.samples import Lesson, Sampler
 from phm_dask.pairhough.training.targets import EXACT, ROUGH
 from phm_dask.settings.detector import RankingSettings
-from phm_dask.tweak import tweak
 
+ROUNDS = 2  # of sampling and fitting; a third gains nothing
 _TEMPLATE_SAMPLES = 16_000  # negatives, shared out among the views, and half as many positives
 _SCENE_VERSIONS = 120  # at least, over all scenes
 _PASTED_MARGIN = -0.2  # surroundings that were made up say nothing about the objects
@@ -36,15 +36,13 @@ class Size:
 @dataclass(frozen=True)
 class Budget:
     refiners: tuple[Size, ...]
-    rounds: int
     distorted: float  # share of the scenes' versions
     scenes: int  # that are searched for negatives
     pixels: float  # in those
 
 
 RIGID = Budget(
-    (Size(*tweak("r0", (42, 4, 0.3, 48, 1600, 36_000, 30_000))), Size(*tweak("r1", (72, 5, 0.1, 56, 1100, 30_000, 30_000)))),
-    rounds=tweak("rounds", 2),
+    (Size(42, 4, 0.3, 48, 1600, 36_000, 30_000), Size(72, 5, 0.1, 56, 1100, 30_000, 30_000)),
     distorted=0.7,
     scenes=250,
     pixels=32e6,
@@ -56,7 +54,6 @@ VARIED = Budget(
         Size(90, 5, 0.1, 128, 3000, 45_000, 95_000),
         Size(110, 4, 0.55, 128, 3000, 45_000, 95_000),
     ),
-    rounds=tweak("vrounds", 2),
     distorted=0.25,  # such classes vary enough by themselves
     scenes=700,
     pixels=200e6,
@@ -94,13 +91,12 @@ def make_sampler(
     categories: Sequence[Category],
     views: Views,
     lessons: tuple[Lesson, ...],
-    templates: bool,
-    searched: int,
+    sweeps: bool,
 ) -> Sampler:
     in_views = np.bincount(plan.truth.views[plan.truth.examples])
     per_view = _TEMPLATE_SAMPLES / np.sqrt(len(views))
-    template_positives = 0.5 * per_view / in_views if templates else np.empty(0)
+    template_positives = 0.5 * per_view / in_views if sweeps or not lessons else np.empty(0)
     versions = 2 * max(round(_SCENE_VERSIONS / 2 / len(plan.scenes)), 1 + (len(lessons) > 2))
     return Sampler(
-        tuple(categories), views, lessons, template_positives, per_view, searched, versions, budget.distorted
+        categories, views, lessons, template_positives, per_view, versions, budget.distorted
     )

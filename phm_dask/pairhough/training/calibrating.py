@@ -4,7 +4,6 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from phm_dask.tweak import debug
 from phm_dask.pairhough.calibration import Calibration
 
 # Where few held-out objects say otherwise, the evidence is weighed like this.
@@ -48,8 +47,9 @@ def _labelled_share(odds: np.ndarray, found: np.ndarray, apart: np.ndarray) -> f
         return 1.0
     fair, good = np.percentile(odds[found], [20, 55])
     upper, lower = odds >= good, (odds >= fair) & (odds < good)
-    precision = [(found[band].sum() + 1) / ((found | apart)[band].sum() + 1) for band in (upper, lower)]
-    debug("   precision", np.round(precision, 2))  # DEBUG
+    precision = [
+        (found[band].sum() + 1) / ((found | apart)[band].sum() + 1) for band in (upper, lower)
+    ]
     if apart[odds >= fair].sum() < 3 or precision[0] > 0.95 or precision[1] < 0.6 * precision[0]:
         return 1.0
     return float(precision[0])

@@ -12,10 +12,9 @@ from phm_dask.pairhough.categories import Category
 from phm_dask.pairhough.pairs import make_pairs
 from phm_dask.pairhough.table import ROW, KeyedRows, vote_rows
 from phm_dask.pairhough.training.cutouts import cut_out
+from phm_dask.pairhough.training.distortion import distort
 from phm_dask.pairhough.training.scenes import Scene, covered, mirrored, same_looking
 from phm_dask.pairhough.voter import Vocabulary
-from phm_dask.pairhough.training.distortion import distort
-from phm_dask.tweak import tweak
 from phm_dask.seeds import generator
 from phm_dask.settings.detector import PairSettings
 from phm_dask.settings.features import FeatureSettings
@@ -43,7 +42,7 @@ def pictures_of(
     context: float,
     rng: np.random.Generator,
 ) -> Iterator[tuple[int, np.ndarray, Boxes]]:
-    """Yield (example, picture, box), about ``counts[class]`` times an example; the first is plain."""
+    """Yield (example, picture, box) about ``counts[class]`` times each. The first is plain."""
     examples = scene.examples
     for row, box in enumerate(examples.boxes[:, None]):
         category = categories[examples.classes[row]]
@@ -56,7 +55,7 @@ def pictures_of(
             sides = envelope_sides(turned(padded(box, 0.3), turn))[0] + 2 * context * sizes(box)
             width, height = (sides * scale + 10).astype(int)
             picture, moved = cut_out(scene.image, box, scale, turn, (height, width))
-            if number and rng.random() < tweak("vdist", 0.7):
+            if number and rng.random() < 0.7:
                 picture = distort(picture, extent * scale, rng)
             if category.mirror and number and rng.random() < (1 if number == 1 else 0.5):
                 flipped = mirrored(moved, width, np.array(category.mirror == "top-bottom"))
@@ -75,10 +74,11 @@ def copies_of(
     """Extract key points from copies, keeping those on the object or within ``context`` sizes."""
     rng, examples = generator(seed, "copies", scene.index), scene.examples
     unzoomed, copies = features.model_copy(update={"zoom": 1.0}), []
-    for row, picture, box in pictures_of(scene, categories, counts, features.zoom or 1, context, rng):
+    pictures = pictures_of(scene, categories, counts, features.zoom or 1, context, rng)
+    for row, picture, box in pictures:
         points = extract(picture, unzoomed)
         reach = box + 2 * context * sizes(box)[:, None] * [0, 0, 1, 1, 0]
-        points = points[covered(reach, points.xy @ [1, 1j], 0.1)[0]]
+        points = points[covered(reach, points.xy, 0.1)]
         copies.append(Copy(points, box, int(examples.views[row]), int(examples.folds[row])))
     return copies
 

@@ -3,28 +3,26 @@
 import cv2
 import numpy as np
 
-from phm_dask.tweak import tweak
-
 _GREYS = np.linspace(0, 255, 256)
 
 
 def distort(image: np.ndarray, extent: float, rng: np.random.Generator) -> np.ndarray:
     """Return a changed image whose boxes still hold. ``extent`` is its objects' size in pixels."""
-    if rng.random() < tweak("pwarp", 0.5):
+    if rng.random() < 0.5:
         image = _warped(image, extent, rng)
-    if rng.random() < tweak("pshadow", 0.2):  # a faint, shifted negative acts like a shadow
+    if rng.random() < 0.2:  # a faint, shifted negative acts like a shadow
         shift = np.rint(rng.normal(0, 0.04 * extent, 2)).astype(int)
         weight = rng.uniform(0.3, 0.9)
         shadow = np.roll(image, shift, (0, 1))
         image = cv2.addWeighted(image, 1, shadow, -weight, weight * float(image[::4, ::4].mean()))
-    if rng.random() < tweak("pover", 0.6):  # other things show through
+    if rng.random() < 0.6:  # other things show through
         other = np.roll(image[::-1], rng.integers(image.shape), (0, 1))
-        weight = rng.uniform(0.1, tweak("over", 0.4))
+        weight = rng.uniform(0.1, 0.4)
         image = cv2.addWeighted(image, 1 - weight, other, weight, 0)
     # A tone curve through random points flattens some greys and stretches others.
-    tones = np.cumsum(np.append(0, rng.dirichlet(np.full(5, tweak("tone", 1.5)))))
+    tones = np.cumsum(np.append(0, rng.dirichlet(np.full(5, 1.5))))
     curve = np.interp(_GREYS, np.linspace(0, 255, 6), tones * 255 * rng.uniform(0.5, 1))
-    if rng.random() < tweak("pinv", 0.3):
+    if rng.random() < 0.3:
         curve = 255 - curve
     return cv2.LUT(image, curve.astype(np.uint8))
 
@@ -33,7 +31,7 @@ def _warped(image: np.ndarray, extent: float, rng: np.random.Generator) -> np.nd
     """Move the pixels smoothly, by a few hundredths of the extent."""
     height, width = image.shape
     knots = (2, int(2.5 * height / extent) + 2, int(2.5 * width / extent) + 2)
-    shifts = rng.normal(0, tweak("warp", 0.03) * extent, knots).astype(np.float32)
+    shifts = rng.normal(0, 0.03 * extent, knots).astype(np.float32)
     x, y = (cv2.resize(shift, (width, height)) for shift in shifts)
     x += np.arange(width, dtype=np.float32)
     y += np.arange(height, dtype=np.float32)[:, None]

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from phm_dask.compiled import kernel
+from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.hog import BINS, CHANNELS, Grid
 from phm_dask.pairhough.refiner import BACKWARDS, CLASSES, CORRECTION, Refiner, Window
 from phm_dask.pairhough.training.samples import Lesson, Samples
 from phm_dask.pairhough.training.targets import UNKNOWN
-from phm_dask.tweak import tweak
+from phm_dask.seeds import generator
 
-_BATCH = tweak("batch", 128)
-_RATE = tweak("rate", 0.001)
-_DECAY = tweak("decay", 0.1)
-_DROPOUT = tweak("dropout", 0.2)
+_BATCH = 128
+_RATE = 0.001
+_DECAY = 0.1
+_DROPOUT = 0.2
 _OCCLUDED = 0.25  # share of samples in which a block of cells comes from another sample
 _CORRECTION_WEIGHT = 0.5
+_FIRST_CLASS, _CORRECTIONS = CLASSES.start, CORRECTION.stop  # numba cannot read slices
 _SCALE = 1 / 64  # brings the bytes near unit spread
 
 
@@ -36,11 +38,15 @@ class Member:
     output: np.ndarray
 
 
-def new_member(lesson: Lesson, classes: int, rng: np.random.Generator) -> Member:
-    inputs, hidden = lesson.window.length, lesson.hidden
-    first = rng.normal(0, inputs**-0.5, (hidden, inputs + 1))
-    second = rng.normal(0, 0.3 * hidden**-0.5, (CLASSES.start + classes, hidden + 1))
-    return Member(first.astype(np.float32), second.astype(np.float32))
+def new_team(lesson: Lesson, classes: int, seed: int) -> list[Member]:
+    """Return an untrained member for each fold."""
+    inputs, hidden, team = lesson.window.length, lesson.hidden, []
+    for fold in range(FOLDS):
+        rng = generator(seed, "member", inputs, fold)
+        first = rng.normal(0, inputs**-0.5, (hidden, inputs + 1))
+        second = rng.normal(0, 0.3 * hidden**-0.5, (CLASSES.start + classes, hidden + 1))
+        team.append(Member(first.astype(np.float32), second.astype(np.float32)))
+    return team
 
 
 def as_refiner(
@@ -56,7 +62,12 @@ def as_refiner(
 
 
 def train_member(
-    member: Member, samples: Samples, fold: int, lesson: Lesson, effort: float, rng: np.random.Generator
+    samples: Samples,
+    lesson: Lesson,
+    effort: float,
+    member: Member,
+    fold: int,
+    rng: np.random.Generator,
 ) -> Member:
     """Return the member after more training on the samples of other folds."""
     member = Member(member.hidden.copy(), member.output.copy())
@@ -71,12 +82,14 @@ def train_member(
     inputs = np.ones((_BATCH, member.hidden.shape[1]), np.float32)
     keep = (rng.random(4 * inputs.shape[1]) > _DROPOUT) * np.float32(_SCALE / (1 - _DROPOUT))
     centres = _centres(samples.features.shape[1], grid)
+    targets = samples.classes, samples.fits, samples.backwards, samples.corrections
+    shape = grid.rows, grid.columns
     for step, batch in enumerate(batches, 1):
-        donors = batches[rng.integers(steps)]
-        _augment(samples.features, batch, donors, centres, keep, grid.rows, grid.columns, rng.random((_BATCH, 6)), inputs)
-        targets = samples.classes[batch], samples.fits[batch], samples.backwards[batch], samples.corrections[batch]
+        donors, draws = batches[rng.integers(steps)], rng.random((_BATCH, 6))
+        _augment(samples.features, batch, donors, centres, keep, *shape, draws, inputs)
+        slopes = gradients(member, inputs, *(target[batch] for target in targets))
         rate = _RATE * min(step / 20, 1.02 - step / steps)
-        for layer, slope, moment in zip(layers, gradients(member, inputs, *targets), moments, strict=True):
+        for layer, slope, moment in zip(layers, slopes, moments, strict=True):
             _adam(layer.reshape(-1), slope.reshape(-1), moment, rate, step)
     return member
 
@@ -103,12 +116,13 @@ def gradients(
     return hidden_errors.T @ inputs, errors.T @ hidden
 
 
-_FIRST_CLASS, _CORRECTIONS = CLASSES.start, CORRECTION.stop
-
-
 @kernel
 def _errors(
-    outputs: np.ndarray, classes: np.ndarray, fits: np.ndarray, backwards: np.ndarray, corrections: np.ndarray
+    outputs: np.ndarray,
+    classes: np.ndarray,
+    fits: np.ndarray,
+    backwards: np.ndarray,
+    corrections: np.ndarray,
 ) -> None:
     """Replace outputs by the loss's slopes. Background has a fixed logit of 0."""
     for n in range(len(outputs)):
@@ -152,7 +166,8 @@ def _augment(
             target[j] = (np.float32(source[j]) - centres[j]) * mask[j]
         if draws[n, 1] < _OCCLUDED:
             height, width = 1 + int(draws[n, 2] * rows * 0.6), 1 + int(draws[n, 3] * columns * 0.6)
-            top, left = int(draws[n, 4] * (rows - height + 1)), int(draws[n, 5] * (columns - width + 1))
+            top = int(draws[n, 4] * (rows - height + 1))
+            left = int(draws[n, 5] * (columns - width + 1))
             source = features[donors[n]]
             for y in range(top, top + height):
                 first = (y * columns + left) * CHANNELS
@@ -171,4 +186,5 @@ def _adam(
         slope = slopes[j] + np.float32(1e-12)  # keeps the moments of idle units from going denormal
         mean[j] += np.float32(0.1) * (slope - mean[j])
         square[j] += np.float32(0.01) * (slope * slope - square[j])
-        weights[j] = weights[j] * shrink - stride * mean[j] / (np.sqrt(square[j]) + np.float32(1e-4))
+        spread = np.sqrt(square[j]) + np.float32(1e-4)
+        weights[j] = weights[j] * shrink - stride * mean[j] / spread

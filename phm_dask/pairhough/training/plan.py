@@ -100,6 +100,9 @@ def make_plan(dataset: Dataset, shapes: list[tuple[int, int]], seed: int) -> Pla
     scenes += [ScenePlan(None, np.s_[:, :], everything[:0], area)] * int(missing / area)
     plan = Plan(labels, shrink, tuple(scenes))
     truth, owners = plan.truth, np.repeat(np.arange(len(scenes)), [len(s.truth) for s in scenes])
+    for index in range(len(labels)):  # a few crowded scenes can hold more than can be used
+        spare = rng.permutation(np.flatnonzero(truth.examples & (truth.classes == index)))
+        truth.examples[spare[MOST_EXAMPLES:]] = truth.required[spare[MOST_EXAMPLES:]] = False
     # Objects that are not examples form a class of their own here, so that they spare no fold.
     groups = np.where(truth.examples, truth.classes, len(labels))
     return plan.with_truth(replace(truth, scenes=owners, folds=deal_folds(owners, groups, rng)))
@@ -108,9 +111,9 @@ def make_plan(dataset: Dataset, shapes: list[tuple[int, int]], seed: int) -> Pla
 def _truth(item: LabelledImage, shape: tuple[int, int], labels: tuple[str, ...]) -> Truth:
     """Name and drop the boxes that cannot hold an object."""
     boxes = item.objects.boxes
-    inside = ((boxes[:, :2] >= 0) & (boxes[:, :2] <= shape[::-1])).all(axis=1)
+    inside = np.minimum(boxes[:, :2], shape[::-1] - boxes[:, :2]).min(axis=1) >= 0
     sound = (boxes[:, 2:4].min(axis=1) >= _LEAST_SIDE) & np.isfinite(boxes).all(axis=1)
-    for row in np.flatnonzero(~(sound & inside)):
+    for row in np.flatnonzero(~(sound & inside)).tolist():
         fault = "is too thin to hold an object" if not sound[row] else "lies outside the image"
         log.warning("%s: skipped %s, which %s", item.image, _name(item, row), fault)
     objects, inside = item.objects[sound], inside[sound]
@@ -127,8 +130,9 @@ def _name(item: LabelledImage, row: int) -> str:
 def _with_examples_of_each(truths: list[Truth], labels: tuple[str, ...]) -> list[Truth]:
     """Fall back on truncated objects for a class that has no whole ones."""
     everything = Truth.concatenate(truths)
-    for index in np.setdiff1d(np.arange(len(labels)), everything.classes[everything.required]):
-        raise PhmError(f"the class {labels[index]!r} has no usable box: leave it out with --labels")
+    usable = everything.classes[everything.required]
+    if lacking := [repr(label) for index, label in enumerate(labels) if index not in usable]:
+        raise PhmError(f"no box of {', '.join(lacking)} is usable: choose classes with --labels")
     whole = everything.classes[everything.examples]
     return [
         replace(truth, examples=truth.examples | (truth.required & ~np.isin(truth.classes, whole)))
@@ -187,7 +191,9 @@ def fair_order(kinds: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
         own = np.unique(kinds[index]).tolist() or [-1]
         turns[index] = min(seen.get(kind, 0) for kind in own) + rng.random()
         for kind in own:
-            seen[kind] = seen.get(kind, 0) + (3 if kind < 0 else 1)  # items of no kind come less often
+            seen[kind] = seen.get(kind, 0) + (
+                3 if kind < 0 else 1
+            )  # items of no kind come less often
     return np.argsort(turns, kind="stable")
 
 

@@ -19,7 +19,6 @@ from phm_dask.pairhough.training.samples import Mistakes
 from phm_dask.pairhough.training.scenes import Scene, held_out
 from phm_dask.pairhough.training.targets import finders
 from phm_dask.pairhough.voter import Voter
-from phm_dask.tweak import tweak
 from phm_dask.settings.features import SearchSettings
 
 _MOST_OUTCOMES = 100  # of a scene, beyond twice its objects
@@ -102,7 +101,7 @@ def level_of_doubt(outcomes: Outcomes, calibration: Calibration) -> float:
     hits, alarms = odds[outcomes.found], -np.sort(-odds[outcomes.apart & outcomes.among_objects])
     if not len(hits):
         return np.inf
-    return max([np.percentile(hits, 15), *alarms[int(tweak("spare", 0.7) * len(hits)) :][:1]])
+    return max([np.percentile(hits, 15), *alarms[int(0.7 * len(hits)) :][:1]])
 
 
 def suspects(outcomes: Outcomes, calibration: Calibration, doubt: float) -> np.ndarray:
@@ -138,7 +137,7 @@ def _best_first(parts: Sequence[Proposals]) -> Proposals:
 
 def _coverage(scene: Scene, proposals: Proposals, categories: Sequence[Category]) -> Coverage:
     truth = scene.truth[scene.truth.required]
-    proposed = finders(proposals.boxes, truth, categories).any(axis=0)
+    proposed = finders(proposals.boxes, truth, categories).sum(axis=0) > 0
     strangers = truth.folds != NEVER_HELD_OUT
     return Coverage(truth.classes, strangers, proposed)
 
@@ -147,7 +146,9 @@ def _outcomes(scene: Scene, candidates: Candidates) -> tuple[Candidates, Outcome
     truth, order = scene.truth, -np.arange(len(candidates))
     overlaps = iou(candidates.boxes, truth.boxes)
     anything = match_overlaps(overlaps, order, ~truth.required)
-    own = match_overlaps(overlaps * (candidates.classes[:, None] == truth.classes), order, ~truth.required)
+    own = match_overlaps(
+        overlaps * (candidates.classes[:, None] == truth.classes), order, ~truth.required
+    )
     outcomes = Outcomes(
         candidates.classes,
         candidates.certainty,

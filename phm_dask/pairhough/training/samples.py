@@ -1,6 +1,6 @@
 """Boxes to learn from in one scene, described for the templates and for the refiners."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from phm_dask.pairhough.categories import Category, Proposals, Views
 from phm_dask.pairhough.hog import hog_pyramid
 from phm_dask.pairhough.refiner import Window
 from phm_dask.pairhough.templates import template_features, template_grid
+from phm_dask.pairhough.training.distortion import distort
 from phm_dask.pairhough.training.scenes import Scene, mirrored, same_looking
 from phm_dask.pairhough.training.targets import (
     BACKGROUND,
@@ -22,12 +23,12 @@ from phm_dask.pairhough.training.targets import (
     periods,
     targets_of,
 )
-from phm_dask.pairhough.training.distortion import distort
-from phm_dask.tweak import tweak
 
 
 @dataclass(frozen=True, eq=False)
 class Samples(Columns):
+    """Described boxes, and their `Targets`."""
+
     features: np.ndarray  # uint8
     classes: np.ndarray
     views: np.ndarray  # of the object that is held, or -1
@@ -68,9 +69,9 @@ class Sampler:
     lessons: Sequence[Lesson]
     template_positives: np.ndarray  # for each example, by view; empty where there are no templates
     template_negatives: float  # for each view
-    searched: int  # scenes that give the negatives
     versions: int  # of each scene; every other one is mirrored
     distorted: float  # share of the versions
+    searched: int = 1  # scenes among which the negatives are shared out
 
     def draw(
         self, scene: Scene, mistakes: Mistakes | None, rng: np.random.Generator
@@ -90,7 +91,9 @@ class Sampler:
                 version = replace(version, image=distort(version.image, extent, rng))
             pyramid = hog_pyramid(version.image)
             draw = _Draw(self, version, its_mistakes, shares / self.versions, pyramid, rng)
-            for_templates = [draw.for_template(view) for view in range(len(self.template_positives))]
+            for_templates = [
+                draw.for_template(view) for view in range(len(self.template_positives))
+            ]
             parts.append(for_templates + [draw.for_lesson(lesson) for lesson in self.lessons])
         return [Samples.concatenate(column) for column in zip(*parts, strict=True)]
 
@@ -113,6 +116,8 @@ class Sampler:
 
 @dataclass(frozen=True, eq=False)
 class _Draw:
+    """One version of a scene, which gives ``shares`` of each class's positives."""
+
     sampler: Sampler
     scene: Scene
     mistakes: Mistakes | None
@@ -123,7 +128,7 @@ class _Draw:
     def for_lesson(self, lesson: Lesson) -> Samples:
         window, rng = lesson.window, self.rng
         objects = self._examples(lesson.positives[self.scene.examples.classes])
-        # Most are near misses to correct. Some face another way, and some are far enough off to reject.
+        # Most are near misses to correct. Some face another way, and some are far off.
         roll = rng.random(len(objects))
         objects = turned(objects, np.select([roll < 0.1, roll < 0.14, roll < 0.18], [180, 90, 270]))
         spread = lesson.jitter * rng.uniform(0.3, 1.3, len(objects))
@@ -131,7 +136,8 @@ class _Draw:
         boxes = [window.corrected(objects, spread * self._noise(len(objects)))]
         if self.mistakes:
             quota = self._quota(lesson.negatives)
-            hard = self._mostly_best(self.mistakes.candidates, round(lesson.from_candidates * quota))
+            most_hard = round(lesson.from_candidates * quota)
+            hard = self._mostly_best(self.mistakes.candidates, most_hard)
             boxes.append(window.corrected(hard, 0.2 * self._noise(len(hard))))
             boxes.append(self._elsewhere(self.mistakes.proposals, quota - len(hard)))
         return self._for_refiner(np.concatenate(boxes), lesson)
@@ -170,7 +176,8 @@ class _Draw:
     def _samples(
         self, features: np.ndarray, boxes: Boxes, targets: Targets, corrections: np.ndarray
     ) -> Samples:
-        folds, views, held = self.scene.folds_at(boxes), np.full(len(boxes), -1), targets.objects >= 0
+        folds, views = self.scene.folds_at(boxes), np.full(len(boxes), -1)
+        held = targets.objects >= 0
         objects = self.scene.truth[targets.objects[held]]
         folds[held], views[held] = objects.folds, objects.views
         floats = (a.astype(np.float32) for a in (targets.fits, targets.backwards, corrections))
@@ -184,7 +191,7 @@ class _Draw:
         return same_looking(repeated.boxes, symmetry[repeated.classes], self.rng)
 
     def _elsewhere(self, proposals: Proposals, count: int, view: int | None = None) -> Boxes:
-        """Return proposals, mostly the best; then others turned about; then boxes anywhere."""
+        """Return proposals, mostly the best; then any box near one; then boxes anywhere."""
         rng, views = self.rng, self.sampler.views
         chosen = self._mostly_best(proposals, round(0.85 * count))
         count -= len(chosen)
@@ -193,7 +200,8 @@ class _Draw:
         size = views.small[kinds] * np.exp(rng.uniform(-0.5, 1.0, count))
         if len(chosen):
             near = chosen[rng.integers(len(chosen), size=count // 2)]
-            xy[: len(near)] = near[:, :2] + 0.15 * sizes(near)[:, None] * rng.normal(size=(len(near), 2))
+            spread = 0.15 * sizes(near)[:, None]
+            xy[: len(near)] = near[:, :2] + spread * rng.normal(size=(len(near), 2))
         anywhere = views.boxes(kinds, xy, size, rng.uniform(0, 360, count))
         anywhere[:, 2:4] *= np.exp(rng.normal(0, 0.1, (count, 2)))
         return as_boxes(np.concatenate([chosen, anywhere]))
@@ -210,7 +218,7 @@ class _Draw:
 
     def _blur(self, count: int) -> np.ndarray:
         """Some samples are read as if they were up to 2.4 times smaller."""
-        coarser = self.rng.uniform(0, tweak("blur", 2.5), count) * (self.rng.random(count) < 0.3)
+        coarser = self.rng.uniform(0, 2.5, count) * (self.rng.random(count) < 0.3)
         return self.rng.uniform(-0.5, 0.5, count) + coarser
 
     def _quota(self, total: float) -> int:

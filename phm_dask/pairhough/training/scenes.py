@@ -62,10 +62,13 @@ def held_out(fold: int) -> int:
     return ALL_FOLDS if fold == NEVER_HELD_OUT else int(fold)
 
 
-def covered(boxes: Boxes, places: np.ndarray, margin: float = 0.0) -> np.ndarray:
-    """Tell, for each box and complex place, whether it lies inside: (len(boxes), len(places))."""
-    local, halves = local_coordinates(boxes, places), padded(boxes, margin)[:, 2:4] / 2
-    return (np.abs(local.real) <= halves[:, :1]) & (np.abs(local.imag) <= halves[:, 1:])
+def covered(boxes: Boxes, xy: np.ndarray, margin: float) -> np.ndarray:
+    """Tell which points lie in any of the padded boxes."""
+    places, inside = xy @ [1, 1j], np.zeros(len(xy), bool)
+    for box in padded(boxes, margin)[:, None]:
+        local = local_coordinates(box, places)[0]
+        inside |= (np.abs(local.real) <= box[0, 2] / 2) & (np.abs(local.imag) <= box[0, 3] / 2)
+    return inside
 
 
 def mirrored(boxes: Boxes, width: float, top_bottom: np.ndarray) -> Boxes:

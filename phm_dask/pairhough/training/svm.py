@@ -8,18 +8,20 @@ from phm_dask.pairhough.hog import CHANNELS, Grid
 from phm_dask.pairhough.templates import Template
 from phm_dask.pairhough.training.samples import Samples
 from phm_dask.pairhough.training.targets import BACKGROUND
-from phm_dask.tweak import tweak
 
-_REGULARITY = tweak("svmc", 80.0)  # C times the number of samples, for features from 0 to 1
+_REGULARITY = 80.0  # C times the number of samples, for features from 0 to 1
 _BIAS_FEATURE = 3.0
 _WELL_PLACED = 0.65
-_VISITS = tweak("visits", 120_000)  # of samples, over all epochs
+_VISITS = 120_000  # of samples, over all epochs
 
 
-def fit_view(samples: Samples, view: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def fit_view(
+    samples: Samples, view: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Return each fold's weights and bias, for a view's well-placed boxes against background."""
     positive = (samples.views == view) & (samples.fits > _WELL_PLACED) & (samples.backwards == 0)
-    signs, used = np.where(positive, 1, -1).astype(np.float32), positive | (samples.classes == BACKGROUND)
+    signs = np.where(positive, 1, -1).astype(np.float32)
+    used = positive | (samples.classes == BACKGROUND)
     svms = []
     for fold in range(FOLDS):
         rows = np.flatnonzero(used & (samples.folds != fold))
@@ -43,8 +45,8 @@ def fit_svm(
 ) -> tuple[np.ndarray, float]:
     """Return the weights and bias that separate these rows of bytes, read as shares of 255."""
     weights, duals = np.zeros(features.shape[1] + 1, np.float32), np.zeros(len(signs), np.float32)
-    mean = features[rows[:: len(rows) // 500 + 1]].sum(axis=0, dtype=np.float32)
-    mean /= max(len(rows[:: len(rows) // 500 + 1]), 1)  # centred samples converge much sooner
+    some = features[rows[:: len(rows) // 500 + 1]]
+    mean = some.sum(axis=0, dtype=np.float32) / max(len(some), 1)  # centring speeds convergence
     for _ in range(epochs):
         _descend(features, mean, signs, rng.permutation(rows), 0.5 / cost, duals, weights)
     return weights[:-1] / 255, float(weights[-1] * _BIAS_FEATURE - weights[:-1] @ mean / 255)

@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 
-from phm_dask.tweak import debug
 from phm_dask.pairhough.categories import ROUND
 from phm_dask.pairhough.hog import Grid
 from phm_dask.pairhough.training.atlas import Atlas, unit

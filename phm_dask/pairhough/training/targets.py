@@ -9,7 +9,6 @@ from phm_dask.columns import Columns
 from phm_dask.geometry.boxes import Boxes, angle_error, padded
 from phm_dask.geometry.overlap import iou
 from phm_dask.pairhough.categories import ROUND, Category
-from phm_dask.tweak import tweak
 from phm_dask.pairhough.training.scenes import Truth
 
 BACKGROUND, UNKNOWN = -1, -2  # in place of a class
@@ -25,8 +24,8 @@ class Tolerance:
     margin: float = 0.0
 
 
-ROUGH = Tolerance(*tweak("rough", (0.3, 0.55, 0.4)))  # within reach of refinement
-EXACT = Tolerance(*tweak("exact", (0.38, 0.72)))
+ROUGH = Tolerance(0.3, 0.55, 0.4)  # within reach of refinement
+EXACT = Tolerance(0.38, 0.72)
 _WITHIN_REACH = 0.45  # IoU after the rough padding
 
 

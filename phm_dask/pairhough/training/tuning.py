@@ -1,4 +1,4 @@
-"""The voter's settings that come from the data: zoom, contrast, h0, q and how weak a mode may be."""
+"""Settings that come from the data: zoom, contrast, h0, q, sweeping and overlap."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,27 +6,25 @@ from itertools import product
 
 import numpy as np
 
-from phm_dask.tweak import debug
 from phm_dask.columns import Columns
 from phm_dask.features.extraction import extract
 from phm_dask.geometry.overlap import iou
-from phm_dask.pairhough.training.plan import Plan
 from phm_dask.pairhough.categories import Category, Views
 from phm_dask.pairhough.training.copies import FAINTEST, pictures_of
+from phm_dask.pairhough.training.plan import Plan
 from phm_dask.pairhough.training.scenes import Scene, Truth, covered, held_out
 from phm_dask.pairhough.training.targets import finders
 from phm_dask.pairhough.voter import Voter, grey_spread
 from phm_dask.settings.detector import VotingSettings
 from phm_dask.settings.features import FeatureSettings
-from phm_dask.tweak import tweak
 
-_SMALL_EXTENT = tweak("extent", 60)  # pixels, as the root of the area, that zoom gives a class's small objects
-_ENOUGH_POINTS = tweak("points", 24)  # on a faint object
-_HIGHEST_CONTRAST = tweak("maxcontrast", 5.0)
-_BANDWIDTHS, _POWERS = tweak("h0", (0.18, 0.26)), tweak("q", (0.0, 0.25))
+_SMALL_EXTENT = 60  # pixels, as the root of the area, that zoom gives a class's small objects
+_ENOUGH_POINTS = 24  # on a faint object
+_HIGHEST_CONTRAST = 5.0
+_BANDWIDTHS, _POWERS = (0.18, 0.26), (0.0, 0.25)
 _MISSED = 1e8  # rivals that a missed object counts as, since no later stage can recover it
-_MANY_RIVALS, _RARELY = 25, 0.06
-_LEAST_EXAMPLES, _LEAST_SCENES = 40, 5
+_MANY_RIVALS, _RARELY = 25, 0.06  # votes suit a class if this few objects have this many rivals
+_LEAST_EXAMPLES, _LEAST_SCENES = 40, 5  # that can prove it
 
 
 def choose_zoom(examples: Truth) -> float:
@@ -41,18 +39,18 @@ def choose_zoom(examples: Truth) -> float:
 
 def contrasts(
     scene: Scene,
+    rng: np.random.Generator,
     categories: Sequence[Category],
     shares: np.ndarray,
     features: FeatureSettings,
     zoom: float,
-    rng: np.random.Generator,
 ) -> np.ndarray:
     """Return rows of (class, a threshold that leaves enough key points, the scene's spread)."""
     rows, spread = [], grey_spread(scene.image)
     lenient = features.model_copy(update={"contrast": FAINTEST, "zoom": 1.0})
     for row, picture, box in pictures_of(scene, categories, shares, zoom, 0, rng):
         points = extract(picture, lenient)
-        strengths = np.sort(points.strength[covered(box, points.xy @ [1, 1j], 0.1)[0]])
+        strengths = np.sort(points.strength[covered(box, points.xy, 0.1)])
         # An object with few points at any threshold keeps its stronger ones.
         enough = min(_ENOUGH_POINTS, len(strengths) * 2 // 3)
         threshold = strengths[-enough] if enough else FAINTEST
@@ -106,14 +104,15 @@ def try_estimators(
     return Trial(examples.views, densities, np.where(densities > 0, rivals, _MISSED))
 
 
-def tuned(voter: Voter, trial: Trial, estimators: Sequence[tuple[float, float]]) -> tuple[Voter, Trial]:
+def tuned(
+    voter: Voter, trial: Trial, estimators: Sequence[tuple[float, float]]
+) -> tuple[Voter, Trial]:
     """Take the estimator under which objects have the fewest rivals, and rescale its densities.
 
     Return its column of the trial too.
     """
     # A higher q favours objects smaller than the examples, which the trial cannot show.
     best = int(np.argmin(np.log1p(trial.rivals).mean(axis=0) - np.array(estimators)[:, 1]))
-    debug("   tune", np.log1p(trial.rivals).mean(axis=0).round(2), (trial.densities > 0).mean(axis=0).round(3))  # DEBUG
     trial = Trial(trial.views, trial.densities[:, best], trial.rivals[:, best])
     found = trial[trial.densities > 0]
     densities, typical = found.densities, np.ones(len(voter.views))
@@ -126,7 +125,7 @@ def tuned(voter: Voter, trial: Trial, estimators: Sequence[tuple[float, float]])
         bandwidth=estimators[best][0],
         density_power=estimators[best][1],
         gains=voter.gains / typical,
-        least_density=float(min(tweak("weak", 0.2) * weak, tweak("least", 0.02))),
+        least_density=float(min(0.2 * weak, 0.02)),
     )
     return voter, trial
 
@@ -142,7 +141,6 @@ def choose_sweep(
     expected = _RARELY * np.bincount(tried, minlength=len(objects))
     buried = np.bincount(tried, trial.rivals > _MANY_RIVALS, len(objects))
     fails = buried > expected + 2 * np.sqrt(expected) + 2
-    debug("   buried", buried, np.bincount(tried))  # DEBUG
     unproven = len(examples) < _LEAST_EXAMPLES or len(set(examples.scenes)) < _LEAST_SCENES
     wanted = fails | unproven if sweep is None else np.full(len(objects), sweep)
     return np.flatnonzero(wanted[views.classes]), bool((objects[fails] >= _LEAST_EXAMPLES).any())

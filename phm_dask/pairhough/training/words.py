@@ -16,7 +16,6 @@ from phm_dask.geometry.boxes import Boxes, local_coordinates, sizes
 from phm_dask.pairhough.training.copies import Copy
 from phm_dask.pairhough.training.scenes import Scene, covered
 from phm_dask.pairhough.voter import Vocabulary
-from phm_dask.tweak import tweak
 from phm_dask.settings.detector import CodebookSettings
 from phm_dask.settings.features import FeatureSettings
 
@@ -40,7 +39,7 @@ def background_sample(
     scene: Scene, features: FeatureSettings, most: int, rng: np.random.Generator
 ) -> WordSample:
     points = extract(scene.image, features)
-    points = points[~covered(scene.truth.boxes, points.xy @ [1, 1j], 0.1).any(axis=0)]
+    points = points[~covered(scene.truth.boxes, points.xy, 0.1)]
     return _sample(points, None, most, rng)
 
 
