@@ -23,7 +23,8 @@ DEFAULT_CONTRAST = 2.0
 _CAMERA_SIGMA = 0.5  # the blur that an image is taken to have already
 _EDGE_RATIO = 12.0  # of principal curvatures, above which a point slides along an edge
 _MARGIN = 2
-_BLOCK, _MOST_IN_BLOCK = 64, 64  # bounds the points of fine textures, in each octave
+_STRETCH = 64  # pixels of a row that are ruled out together
+_BLOCK, _MOST_IN_BLOCK = 64, 52  # bounds the points of fine textures, in each octave
 
 
 def dog_sift(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
@@ -73,7 +74,7 @@ def octave_of(pyramid: Pyramid, octave: int) -> np.ndarray:
 
 def _blur(image: np.ndarray, before: float, after: float, into: np.ndarray) -> None:
     sigma = math.sqrt(after**2 - before**2)
-    taps = 2 * math.ceil(2.7 * sigma) + 1
+    taps = 2 * round(2.55 * sigma) + 1
     cv2.GaussianBlur(image, (taps, taps), sigma, into, sigma, cv2.BORDER_REPLICATE)
 
 
@@ -92,18 +93,19 @@ def extrema(octave: np.ndarray, contrast: float) -> np.ndarray:
     """Return rows of (x, y, scale step, |response|) for the extrema of an octave's differences."""
     _, height, width = octave.shape
     found = []
-    inner = max(width - 2 * _MARGIN, 0)
-    words = np.zeros(inner // 8 + 1, np.uint64)  # lets the scan skip eight pixels at a time
-    flags = words.view(np.uint8)
+    flags, least = np.zeros(_STRETCH, np.bool_), np.float32(contrast)
     for y in range(_MARGIN, height - _MARGIN):
         for step in range(1, STEPS + 1):
-            _flag_candidates(octave, step, y, np.float32(contrast), flags[:inner])
-            for word in range(len(words)):
-                if words[word] == 0:
+            for start in range(_MARGIN, width - _MARGIN, _STRETCH):
+                stretch = flags[: width - _MARGIN - start]
+                if not (
+                    _any_strong(octave, step, y, start, len(stretch), least)
+                    and _flag_candidates(octave, step, y, start, least, stretch)
+                ):
                     continue
-                for i in range(8 * word, 8 * word + 8):
-                    if flags[i] and _is_extremum(octave, step, y, i + _MARGIN):
-                        point = _refined(octave, step, y, i + _MARGIN)
+                for i in range(len(stretch)):
+                    if stretch[i] and _is_extremum(octave, step, y, start + i):
+                        point = _refined(octave, step, y, start + i)
                         if point[3] > 0:
                             found.append(point)
     points = np.empty((len(found), 4), np.float32)
@@ -120,12 +122,23 @@ def _difference(octave: np.ndarray, step: int, y: int, x: int) -> Any:
 
 
 @inline
+def _any_strong(
+    octave: np.ndarray, step: int, y: int, start: int, length: int, contrast: np.float32
+) -> bool:
+    strong = False
+    for i in range(length):
+        strong |= abs(_difference(octave, step, y, start + i)) > contrast
+    return strong
+
+
+@inline
 def _flag_candidates(
-    octave: np.ndarray, step: int, y: int, contrast: np.float32, flags: np.ndarray
-) -> None:
-    """Compare a row with its six nearest neighbours, which leaves few for the full test."""
+    octave: np.ndarray, step: int, y: int, start: int, contrast: np.float32, flags: np.ndarray
+) -> bool:
+    """Compare pixels with their six nearest neighbours, and tell whether any beat them all."""
+    some = False
     for i in range(len(flags)):
-        x = i + _MARGIN
+        x = start + i
         value = _difference(octave, step, y, x)
         sign = np.float32(1) if value > 0 else np.float32(-1)
         value *= sign
@@ -138,6 +151,8 @@ def _flag_candidates(
             & (value >= sign * _difference(octave, step - 1, y, x))
             & (value >= sign * _difference(octave, step + 1, y, x))
         )
+        some |= flags[i]
+    return some
 
 
 @inline

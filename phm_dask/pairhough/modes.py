@@ -33,21 +33,22 @@ class VoteSpace:
         votes = _fold(votes) if folded else votes
         return cls(*_sort_into_cells(votes, 1 << max(len(votes).bit_length() - 1, 4)), folded)
 
-    def modes(self, bandwidth: float, power: float, most: int, least: float) -> np.ndarray:
-        """Return up to ``most`` maxima of density ``least`` or more, best first.
+    def modes(
+        self, bandwidth: float, power: float, most: int, least: float, sure: float = math.inf
+    ) -> np.ndarray:
+        """Return maxima of density ``least`` or more, best first: ``most``, and those above ``sure``.
 
         They are rows like the votes', with the density as weight and the view as space.
         """
         room = 2 << len(self.votes).bit_length()
         seeds, masses = _seed_cells(self.votes, room, not self.folded)
         masses = masses / self.votes[seeds, SIZE] ** np.float32(2 * power)
-        strong = np.flatnonzero(masses > least / 3)  # a peak's mass spreads over several cells
-        seeds = seeds[strong[np.argsort(-masses[strong], kind="stable")[: 2 * most]]]
+        # A peak's mass spreads over several cells.
+        seeds = seeds[_best(masses, 2 * most, least / 3, sure)]
         modes = self._climb(self.votes[seeds], seeds, bandwidth, power, _STEPS)
-        modes = modes[modes[:, WEIGHT] > least]
         if self.folded:
             modes[:, SPACE] //= FOLDED_SPACES
-        return modes[np.argsort(-modes[:, WEIGHT], kind="stable")[:most]]
+        return modes[_best(modes[:, WEIGHT], most, least, sure)]
 
     def density(self, places: np.ndarray, bandwidth: float, power: float) -> np.ndarray:
         """Return the density at rows like the votes'."""
@@ -60,6 +61,13 @@ class VoteSpace:
         angle_weight = 0.0 if self.folded else math.radians(ANGLE_BANDWIDTH) ** -2
         _mean_shift(self.votes, self.starts, places, seeds, bandwidth, power, angle_weight, steps)
         return places
+
+
+def _best(values: np.ndarray, most: int, least: float, sure: float) -> np.ndarray:
+    """Return the indices of the highest values. Sure ones take room of their own."""
+    worthy = np.flatnonzero(values > least)
+    room = most + min(int((values > sure).sum()), 10 * most)
+    return worthy[np.argsort(-values[worthy], kind="stable")[:room]]
 
 
 def _fold(votes: np.ndarray) -> np.ndarray:

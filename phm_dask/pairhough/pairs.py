@@ -11,7 +11,7 @@ from phm_dask.settings.detector import PairSettings
 
 NEAREST = 0.75  # the least R / σ; each scale bin is one octave above the last
 ANGLE_BINS = 8
-MOST_PARTNERS = 48  # of one point, which bounds the pairs of repetitive textures
+MOST_PARTNERS = 32  # of one point, which bounds the pairs of repetitive textures
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,8 +41,8 @@ class Ranker:
             return self._weigh(self._best_boxes(pyramid, proposals, fold), support)
         # Each look moves the boxes. Then the hopeless go, and those that have converged on another.
         coarse, fine, *others = self.refiners
-        boxes, room = proposals.boxes, 0.3 * len(proposals) ** 0.8 + 10
-        for refiner, share in ((coarse, 3), (coarse, 1.6), (fine, 1)):
+        boxes, room = proposals.boxes, 0.37 * len(proposals) ** 0.8 + 10
+        for refiner, share in ((coarse, 3), (coarse, 2.2), (fine, 1.1)):
             seen = self._weigh(refiner.judge(pyramid, boxes, fold), support)
             boxes = _promising(seen.boxes, self.calibration.log_odds(seen.evidence), share * room)
         last = fine.judge(pyramid, boxes, fold)

@@ -1,5 +1,6 @@
 """The first stage: from a grey image to votes, and from votes to proposals."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,6 +61,7 @@ class Voter:
     bandwidth: float = 0.25  # h0
     density_power: float = 0.0  # q
     least_density: float = 0.0  # weaker modes are not proposed
+    sure_density: float = math.inf  # stronger ones are, even in a crowd
 
     def keypoints(self, image: np.ndarray) -> Keypoints:
         features, spread = self.features, grey_spread(image)
@@ -81,7 +83,8 @@ class Voter:
         views = self.views
         smallest_area = np.min(views.small**2 * np.minimum(views.aspects, 1 / views.aspects))
         most = int(200 + 0.6 * shape[0] * shape[1] / smallest_area)
-        modes = space.modes(self.bandwidth, self.density_power, most, self.least_density)
+        limits = most, self.least_density, self.sure_density
+        modes = space.modes(self.bandwidth, self.density_power, *limits)
         view = modes[:, SPACE].astype(np.int64)
         angle = np.degrees(np.arctan2(modes[:, SIN], modes[:, COS]))
         boxes = views.boxes(view, modes[:, :2], modes[:, SIZE], angle)

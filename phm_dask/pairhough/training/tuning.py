@@ -79,6 +79,7 @@ class Trial(Columns):
     views: np.ndarray
     densities: np.ndarray  # of the best mode on the object; 0 if there is none
     rivals: np.ndarray  # stronger modes of its view that lie on no object
+    floors: np.ndarray  # the weakest density that its scene had room for
 
 
 def try_estimators(
@@ -89,7 +90,7 @@ def try_estimators(
     estimators: Sequence[tuple[float, float]],
 ) -> Trial:
     pairs, examples = voter.pairs(scene.image), scene.examples
-    densities, rivals = np.zeros((2, len(examples), len(estimators)))
+    densities, rivals, floors = np.zeros((3, len(examples), len(estimators)))
     for fold in np.unique(examples.folds):
         space, own = voter.vote(pairs, size_ranges, held_out(fold)), examples.folds == fold
         for column, (bandwidth, power) in enumerate(estimators):
@@ -101,7 +102,8 @@ def try_estimators(
             false = found[~finds.any(axis=1)]
             beats = (false.scores[:, None] > best) & (false.views[:, None] == examples.views[own])
             densities[own, column], rivals[own, column] = best, beats.sum(axis=0)
-    return Trial(examples.views, densities, np.where(densities > 0, rivals, _MISSED))
+            floors[own, column] = found.scores[-1] if len(found) else 0
+    return Trial(examples.views, densities, np.where(densities > 0, rivals, _MISSED), floors)
 
 
 def tuned(
@@ -113,19 +115,23 @@ def tuned(
     """
     # A higher q favours objects smaller than the examples, which the trial cannot show.
     best = int(np.argmin(np.log1p(trial.rivals).mean(axis=0) - np.array(estimators)[:, 1]))
-    trial = Trial(trial.views, trial.densities[:, best], trial.rivals[:, best])
+    trial = Trial(
+        trial.views, trial.densities[:, best], trial.rivals[:, best], trial.floors[:, best]
+    )
     found = trial[trial.densities > 0]
     densities, typical = found.densities, np.ones(len(voter.views))
     for view in range(len(typical) if len(found) else 0):
         own = densities[found.views == view]
         typical[view] = np.median(own if len(own) else densities)
     weak = np.percentile(densities / typical[found.views], 3) if len(found) else 0
+    floor = np.median(trial.floors / typical[trial.views])
     voter = replace(
         voter,
         bandwidth=estimators[best][0],
         density_power=estimators[best][1],
         gains=voter.gains / typical,
         least_density=float(min(0.2 * weak, 0.02)),
+        sure_density=float(max(8 * floor, 0.2)),
     )
     return voter, trial
 
