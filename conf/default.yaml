@@ -1,0 +1,64 @@
+# Every setting, at its default. Use a copy with --config, or change one with --set key=value.
+# null means "decide from the training data". Only bands, search and tiles can change after training.
+random_state: 0
+bands: null                # of a multiband image, counted from 1, such as [4, 3, 2]
+
+search:
+  min_size: null           # the longer side in pixels; 0.4 times a class's smallest example
+  max_size: null           # twice its largest, or three times if all had about one size
+  min_angle: 0.0           # clockwise from min_angle to max_angle, so -30 to 30 is near upright
+  max_angle: 360.0
+
+tiles:                     # docs/cluster.md
+  size: null               # a tile's side in pixels, overlap included
+  overlap: null            # pixels that neighbouring tiles share
+
+features:                  # docs/features.md
+  extractor: dog           # or sift, orb, brisk, harris-laplace, surf, or your own
+  zoom: null               # images are resized by this before key points are found
+  contrast: null           # a key point's least response, in grey levels of 255
+  upright: false           # true describes key points unturned, and gives up rotation
+
+# The detector: docs/detector.md
+codebook:
+  kind: kmeans             # or tree, the paper's coding tree
+  words: null
+  informative_only: true   # drop words that are no likelier on objects than elsewhere
+
+pairs:
+  single: false            # true makes key points vote alone: the paper's PHMs
+  reach: 4                 # octaves of distance, relative to a key point's scale, that pairs span
+  context: 0.0             # also learn from points this many sizes outside the box
+
+voting:
+  folded: false            # true uses the paper's four spaces of angles modulo 180°
+  bandwidth: null          # h0 of eq. 11
+  density_power: null      # q of eq. 11
+  sweep: null              # also propose by sliding HOG templates: more recall, several times slower
+
+ranking:
+  refine: true             # false ranks by HOG and linear SVMs alone, as the paper does
+  effort: 1.0              # multiplies the networks' training steps
+
+training:
+  headings: auto           # labelled trusts the labels' angles; discover always aligns the objects
+  views: auto              # auto clusters the boxes' shapes; pose uses VOC's pose tags; or one
+  mirror: null             # also learn from mirror images
+  augment: true            # also learn votes from turned, rescaled and distorted copies
+
+weak:                      # docs/weak.md
+  patches: dense           # or keypoints, from features.extractor
+  words: 1000
+  burst: 0.5               # each of a word's n patches weighs n to minus this
+  order: 3                 # patches in a feature; 1 is a bag of words
+  combined: true           # add the lower orders
+  mu: 1.0                  # in the combined kernel, order n weighs mu^(1 - n)
+  normalisation: root      # or cosine, or the paper's l1
+  invariance: scale        # translation, scale or rotation; each includes those before it
+  cell: 32.0               # pixels of translation in a Hough bin
+  scale_step: 0.5          # octaves in a Hough bin
+  cost: null               # the SVM's C
+  mirror: true             # also learn from mirror images, for classes that are not handed
+  windows: votes           # or the paper's subwindow search: integral or branch_and_bound
+  classify_by_windows: true  # add the best window's evidence to the SVM's score
+  window_power: 0.4        # a subwindow's score is its sum over its patch count to this power
