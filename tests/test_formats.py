@@ -272,6 +272,21 @@ def test_a_folder_per_class(tmp_path):
         load_dataset(tmp_path / "test/bus")
 
 
+def test_a_table_of_image_labels(tmp_path):
+    rows = "a.jpg;nut\na.jpg;bolt\na.jpg;nut\nb.jpg;\nc.jpg;background\n"
+    make(tmp_path, {"x.csv": f"Image;Label\n{rows}", **dict.fromkeys(["a.jpg", "b.jpg", "c.jpg"])})
+    whole = [50, 25, 100, 50, 0]
+    expected = {"a.jpg": [("bolt", whole), ("nut", whole)], "b.jpg": [], "c.jpg": []}
+    assert summary(tmp_path) == summary(tmp_path, "x.csv") == expected
+    make(tmp_path, {"x.csv": "image,label\nd.jpg,nut\ne.jpg,nut"})
+    with pytest.raises(PhmError, match=r"d\.jpg.*e\.jpg"):
+        load_dataset(tmp_path / "x.csv")
+    for header in ("image,label,score", "image,label,x,y,w,h"):
+        make(tmp_path, {"x.csv": f"{header}\na.jpg,nut,1"})
+        with pytest.raises(PhmError, match="no labels were recognised"):
+            load_dataset(tmp_path / "x.csv")
+
+
 def test_empty_files_are_background_and_unlabelled_images_are_left_out(tmp_path, caplog):
     make(tmp_path, {"a.xml": voc(), "b.xml": "", "c.xml": "<annotation/>"})
     make(tmp_path, dict.fromkeys(f"{name}.jpg" for name in "abcd"))

@@ -12,6 +12,7 @@ from phm_dask.files.formats import (
     corner_table,
     cvat,
     dota,
+    label_table,
     labelme,
     lists,
     pascal_text,
@@ -28,13 +29,13 @@ from phm_dask.files.formats.splits import Split, files_of_split
 from phm_dask.files.images import is_image
 
 # A format is a module with recognises(document) and read(document, finder). The first one wins.
-_OF_MANY_IMAGES = (table, corner_table, cvat, coco, uiuc)
+_OF_MANY_IMAGES = (table, corner_table, label_table, cvat, coco, uiuc)
 _OF_ONE_IMAGE = (voc, labelme, pascal_text, dota, yolo)
 
 _BACKGROUND_FOLDERS = (class_folders.BACKGROUND, "neg", "negative", "negatives")
 _KNOWN = (
     "the native table (image,label,cx,cy,width,height,angle), VOC, COCO, YOLO, DOTA, LabelMe, "
-    "CVAT, filename,class,xmin,… CSV, PASCAL 1.00, UIUC, or a folder per class"
+    "CVAT, filename,class,xmin,… CSV, PASCAL 1.00, UIUC, image,label CSV, or a folder per class"
 )
 
 log = logging.getLogger("phm_dask")
