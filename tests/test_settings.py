@@ -71,6 +71,9 @@ def test_parameters_follow_scikit_learn(tmp_path):
     assert (saved.random_state, saved.search.min_size, saved.search.max_size) == (4, 11, 60)
     with pytest.raises(PhmError, match="did you mean random_state"):
         BlobDetector(random_stat=1)
+    with pytest.raises(PhmError, match=r"did you mean search\?"):
+        BlobDetector(serch={})
+    assert BlobDetector(search={}).settings == load_settings()
 
 
 def test_fit_checks_labels_and_names_all_missing_images(tmp_path):

@@ -62,8 +62,8 @@ def flattened(values: Mapping[str, Any] | BaseModel, prefix: str = "") -> dict[s
     """Return nested settings under dotted keys."""
     flat = {}
     for key, value in dict(values).items():
-        if isinstance(value, Mapping | BaseModel):
-            flat.update(flattened(value, f"{prefix}{key}."))
+        if isinstance(value, Mapping | BaseModel):  # an empty group stays, as a heading alone
+            flat.update(flattened(value, f"{prefix}{key}.") or {f"{prefix}{key}": None})
         else:
             flat[f"{prefix}{key}"] = value
     return flat
@@ -86,7 +86,8 @@ def _unknown(key: str, known: Mapping[str, Any], in_file: bool) -> str:
     # The right name may be in another group, or the group may have been left out.
     by_name = [other for other in known if other.split(".")[-1] == key.split(".")[-1]]
     short = {other.split(".")[-1]: other for other in known}
-    close = difflib.get_close_matches(key, [*known, *short], n=1)
+    groups = {other.split(".")[0] for other in known}
+    close = difflib.get_close_matches(key, [*known, *short, *groups], n=1)
     guesses = by_name or [short.get(guess, guess) for guess in close]
     hint = f"did you mean {' or '.join(guesses)}?" if guesses else "`phm settings` lists them all"
     return f"unknown setting {key}{' in the settings file' if in_file else ''}; {hint}"
