@@ -20,7 +20,7 @@ from phm_dask.geometry.overlap import iou
 from phm_dask.settings import Settings
 
 MAX_TILE_PIXELS = 2**28
-_SIDE = 2560  # about 400 MB of working memory
+_SIDE = 2560  # about 400 MB of working memory, and more for a model that zooms in
 _GRAIN = 32  # tiles start at multiples of this, so their pyramids sample the image's own pixels
 _SAME_OBJECT_IOU = 0.4
 _LATER_NEIGHBOURS = ((0, 1), (1, -1), (1, 0), (1, 1))
