@@ -31,16 +31,9 @@ class Category:
 
     def size_range(self, search: SearchSettings, shrink: float) -> tuple[float, float]:
         """Return the sizes to look for. ``shrink`` takes the user's pixels to working pixels."""
-        low = 0.4 * self.smallest
         high = self.largest * (3 if self.largest < 1.5 * self.smallest else 2)
-        # One limit that lies beyond the other's default takes that along.
-        if search.min_size:
-            low = search.min_size * shrink
-            high = max(high, 2 * low)
-        if search.max_size:
-            high = search.max_size * shrink
-            low = low if search.min_size else min(low, high / 2)
-        return low, high
+        low, high = search.size_range(0.4 * self.smallest / shrink, high / shrink)
+        return low * shrink, high * shrink
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,7 +75,7 @@ class PairHoughModel:
     def wanted(self, candidates: Candidates, search: SearchSettings) -> Candidates:
         """Keep the sizes and angles asked for. Symmetric objects take the angle that suits best."""
         symmetry = np.array([c.symmetry for c in self.categories])[candidates.classes]
-        span = (search.max_angle - search.min_angle) % 360 or 360
+        span = search.angle_span
         middle = search.min_angle + span / 2 if span < 360 else 0.0
         boxes = candidates.boxes.copy()
         offset = angle_error(boxes[:, 4], middle, 360 / np.maximum(symmetry, 1))

@@ -36,7 +36,7 @@ class VoteSpace:
     def modes(
         self, bandwidth: float, power: float, most: int, least: float, sure: float = math.inf
     ) -> np.ndarray:
-        """Return maxima of density ``least`` or more, best first: ``most``, and those above ``sure``.
+        """Return maxima of density ``least`` or more, best first: ``most``, plus sure ones.
 
         They are rows like the votes', with the density as weight and the view as space.
         """

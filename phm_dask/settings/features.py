@@ -1,5 +1,6 @@
 """Settings of the stages that both methods share."""
 
+import math
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -31,3 +32,13 @@ class SearchSettings(Section):
         if self.min_angle == self.max_angle:
             raise ValueError("min_angle and max_angle must differ, such as -15 and 15")
         return self
+
+    @property
+    def angle_span(self) -> float:
+        """The degrees from ``min_angle`` clockwise to ``max_angle``."""
+        return (self.max_angle - self.min_angle) % 360 or 360
+
+    def size_range(self, low: float, high: float) -> tuple[float, float]:
+        """Override a learned range. A limit that is set pushes the other one out of its way."""
+        low = self.min_size or min(low, (self.max_size or math.inf) / 2)
+        return low, self.max_size or max(high, 2 * low)

@@ -83,14 +83,14 @@ class Material:
 def _load(index: int, plan: ScenePlan, shrink: float, bands: Any, seed: int) -> Scene:
     rng = generator(seed, "scene", index)
     if plan.image is None:
-        return Scene(index, clutter(CLUTTER_SHAPE, rng), plan.truth)
+        return Scene(index, clutter(CLUTTER_SHAPE, rng), plan.truth, made_up=True)
     image = resized(read_window(plan.image, plan.window, bands), shrink)
     if plan.margin:
         pieces = [resized(read_grey(path, bands), shrink) for path in plan.backdrops]
         height, width = np.add(image.shape, 2 * plan.margin)
         crop, image = image, collage((height, width), pieces, rng)
         paste(image, crop, plan.margin, plan.margin, rng)
-    return Scene(index, image, plan.truth)
+    return Scene(index, image, plan.truth, made_up=plan.margin > 0)
 
 
 def _relabel(scene: Scene, truth: Truth) -> Scene:

@@ -90,7 +90,10 @@ def make_plan(dataset: Dataset, shapes: list[tuple[int, int]], seed: int) -> Pla
     scenes = []
     for i, (item, truth, shape) in enumerate(zip(dataset, truths, shapes, strict=True)):
         if cropped[i]:
-            backdrops = [dataset.images[k].image for k in rng.permutation(empty)[:_MOST_BACKDROPS]]
+            drawn = rng.permutation(empty)[:_MOST_BACKDROPS]
+            # One large photo is backdrop enough, and decoding many would be slow.
+            before = np.cumsum([0, *(np.prod(shapes[k]) for k in drawn)])[:-1]
+            backdrops = [dataset.images[k].image for k in drawn[before < 16 * np.prod(shape)]]
             scenes.append(_pasted(item.image, truth, shape, shrink, tuple(backdrops)))
         elif len(truth) or not any(cropped) or shape[0] * shape[1] > 3 * typical_area:
             scenes += _windows(item.image, truth, shape, shrink)

@@ -34,7 +34,7 @@ class Outcomes(Columns):
     evidence: np.ndarray
     found: np.ndarray  # an object of any class
     hit: np.ndarray  # an object of the right class
-    apart: np.ndarray  # from every labelled object
+    apart: np.ndarray  # from every labelled object, in real surroundings
     among_objects: np.ndarray  # its scene has labels of its class
     held_out: np.ndarray
 
@@ -155,7 +155,7 @@ def _outcomes(scene: Scene, candidates: Candidates) -> tuple[Candidates, Outcome
         candidates.evidence,
         anything.hit,
         own.hit,
-        overlaps.max(axis=1, initial=0) < 0.25,
+        (overlaps.max(axis=1, initial=0) < 0.25) & (not scene.made_up),
         np.isin(candidates.classes, truth.classes),
         scene.folds_at(candidates.boxes) != NEVER_HELD_OUT,
     )

@@ -32,6 +32,7 @@ class Scene:
     index: int
     image: np.ndarray
     truth: Truth
+    made_up: bool = False  # its surroundings are, so it hides no unlabelled object
 
     @property
     def examples(self) -> Truth:

@@ -14,6 +14,7 @@ from phm_dask.settings.detector import TrainingSettings
 
 _MOST_COMPARED = 200
 _MOST_PORTRAITS = 120
+_LEAST_COMPARED = 5  # objects, below which their looks cannot overrule given headings
 _LEAST_PROOF = 10  # objects, below which labels may agree with the looks by chance
 _MOST_VIEWS = 4
 _LEAST_IN_VIEW = 15
@@ -37,12 +38,13 @@ def study_class(
     labelled, atlas, some = examples.boxes[order], atlas[order], slice(_MOST_COMPARED)
     upright = bool(np.mean(np.abs(angle_error(labelled[:, 4], 0, 90)) < 0.5) > 0.8)
     aligned = as_labelled(atlas)
-    if settings.headings != "labelled":
+    few = 1 < len(atlas) < _LEAST_COMPARED and settings.headings == "auto"
+    if settings.headings != "labelled" and (upright or not few):
         aligned = align(atlas, upright, settings.headings == "discover")
     likeness = likeness_by_turn(atlas[some], aligned.sides[some], aligned.angles[some])
     symmetry = symmetry_of(likeness, float(np.median(aligned.sides[:, 0] / aligned.sides[:, 1])))
     proven = aligned.headings == "labelled" and not upright and len(atlas) >= _LEAST_PROOF
-    if proven or settings.headings == "labelled":
+    if proven or settings.headings == "labelled" or (few and symmetry != ROUND):
         symmetry = 1  # given headings keep their meaning, however slight the cue
     elif symmetry == ROUND:
         aligned = as_labelled(atlas, "round")
@@ -73,7 +75,9 @@ def study_class(
 
 def _plausible_extremes(size: np.ndarray) -> tuple[float, float]:
     """A stray click or a box around the whole image must not set the range to search."""
-    low, high = np.percentile(size, [5, 95], method="nearest")
+    # The outermost few cannot vouch for themselves.
+    spared = min(len(size) // 20 + 1, (len(size) - 1) // 2)
+    low, high = np.sort(size)[[spared, -1 - spared]]
     size = size[(size > low / 4) & (size < high * 4)]
     return float(size.min()), float(size.max())
 

@@ -29,7 +29,7 @@ def likeness_by_turn(atlas: Atlas, sides: np.ndarray, angles: np.ndarray) -> np.
     matches = looks.sum(axis=0) @ looks[:, 0].sum(axis=0)
     if len(atlas) > 1:  # an object's own background always matches best unturned
         matches -= np.einsum("ntf,nf->t", looks, looks[:, 0])
-    return matches / max(matches[0], 1e-6)
+    return (matches / max(matches[0], 1e-6)).clip(-2, 2)
 
 
 def symmetry_of(likeness: np.ndarray, aspect: float) -> int:
