@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from phm_dask.geometry.boxes import Boxes, as_boxes, centres, headings, sizes
+from phm_dask.geometry.boxes import Boxes, as_boxes, centres, headings, padded, sizes
 from phm_dask.highorder.consensus import agreed_windows, carried, strongest
 from phm_dask.highorder.kernel import Kernel, Matches
 from phm_dask.highorder.patches import WEIGHT, Patches, PatchSets
@@ -21,8 +21,10 @@ _ROUNDS = 3
 _MATCHES = 1000  # kept for each image
 _CELLS = 48  # across the grids in which windows are searched
 _FRAME = 2.0  # windows across the common frame
-_FAINT = 0.17  # share of the greatest pooled evidence at which the object ends
+_FAINT = 0.22  # share of the greatest pooled evidence at which the object ends
 _FILL = 0.06  # share of a window's outermost row or column that is object
+# Evidence fades towards an outline, yet patches centred a little outside it still see the object.
+_MARGIN, _OVERHANG = 0.1, 8.0  # share of the window, and pixels
 _TILTS = (0, -8, 8, -16, 16, -24, 24, -32, 32, -40, 40)  # degrees
 
 
@@ -37,6 +39,8 @@ def learn_windows(views: Sequence[View], scores: Sequence[np.ndarray], kernel: K
     for _ in range(_ROUNDS):
         windows = as_boxes([_voted(i, own, windows, kernel) for i, own in enumerate(matches)])
         windows = _fitted_to_object(windows, views, scores, _TILTS if turning else _TILTS[:1])
+    windows = padded(windows, _MARGIN)
+    windows[:, 2:4] -= np.minimum(_OVERHANG, windows[:, 2:4] / 4)
     return windows
 
 
