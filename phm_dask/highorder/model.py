@@ -36,12 +36,6 @@ class WeakClass:
     cost: float
     accuracy: float  # on held-out images against all others, at equal error
 
-    def sizes_for(self, search: SearchSettings) -> SizeRange:
-        """A limit that is set pushes the learned other one out of its way."""
-        low, high = self.size_range
-        low = search.min_size or min(low, (search.max_size or math.inf) / 2)
-        return low, search.max_size or max(high, 2 * low)
-
 
 @dataclass(frozen=True, eq=False)
 class HighOrderModel:
@@ -97,7 +91,7 @@ class HighOrderModel:
             decisions = self.supports.decisions(view.patches)
             patch_scores = self.supports.patch_scores(view.patches, self.supports.coefficients)
         for index, each in enumerate(self.classes):
-            size_range = view.sizes(each.sizes_for(search))
+            size_range = view.sizes(search.size_range(*each.size_range))
             if isinstance(each.locator, VotingLocator):
                 yield each, *each.locator.locate(view, pyramid, kernel, size_range)
             else:
@@ -105,7 +99,7 @@ class HighOrderModel:
                 yield each, *each.locator.locate(view, *evidence, kernel.settings, size_range)
 
     def largest_object(self, search: SearchSettings) -> float:
-        return max(each.sizes_for(search)[1] for each in self.classes)
+        return max(search.size_range(*each.size_range)[1] for each in self.classes)
 
     def explain(self, grey: np.ndarray, search: SearchSettings) -> Explanation:
         """Give the patch scores of the best detection's class."""
@@ -152,7 +146,7 @@ def _cut_to(windows: Boxes, shape: tuple[int, ...]) -> Boxes:
 
 
 def _wanted(boxes: Boxes, search: SearchSettings) -> np.ndarray:
-    span = (search.max_angle - search.min_angle) % 360 or search.max_angle - search.min_angle
+    span = search.angle_span
     facing = np.abs(angle_error(boxes[:, 4], search.min_angle + span / 2)) <= span / 2
     size = sizes(boxes)
     sized = ((search.min_size or 0) <= size) & (size <= (search.max_size or math.inf))
