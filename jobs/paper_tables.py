@@ -131,12 +131,12 @@ def some(dataset: Dataset, most: int | None) -> Dataset:
 
 
 def costs(detector: PairHoughDetector, dataset: Dataset) -> dict[str, float]:
-    """Return the mean key points, votes and milliseconds of each stage, on one thread."""
+    """Return the mean key points, votes and CPU milliseconds of each stage, on one thread."""
     model, search, rows = detector.model_, detector.detection_settings.search, []
     voter, ranges = model.voter, model.size_ranges(search)
     with one_thread():
         for item in (dataset.images[0], *dataset):  # the first run only warms up
-            grey, clock = read_grey(item.image), time.perf_counter
+            grey, clock = read_grey(item.image), time.thread_time
             start, image = clock(), resized(grey, model.shrink)
             points, described = voter.keypoints(image), clock()
             pairs = make_pairs(voter.vocabulary.quantise(points), voter.pairing)

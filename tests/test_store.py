@@ -1,12 +1,15 @@
+import dataclasses
 import json
 import pickle
+import typing
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 import zarr
+from pydantic import BaseModel
 
-from phm_dask import PhmError, load_model
+from phm_dask import HighOrderClassifier, PairHoughDetector, PhmError, load_model
 from phm_dask.files import store, trees
 from phm_dask.graphs.cluster import shared
 from phm_dask.settings import Settings
@@ -148,3 +151,31 @@ def test_caches_are_neither_saved_nor_sent(tmp_path):
     assert type(loaded) is BlobDetector
     assert "cache" not in vars(loaded.model_)
     assert loaded.settings == detector.settings
+
+
+def stored_names(kind, found, owner=""):
+    """Collect, for every class that a model can hold, its fields and whether each has a default."""
+    place = f"{owner}{kind.__name__}"
+    if issubclass(kind, BaseModel):
+        fields = kind.model_fields
+        found[place] = {name: not field.is_required() for name, field in fields.items()}
+        hints = [field.annotation for field in fields.values()]
+    else:
+        fields = [field for field in dataclasses.fields(kind) if field.init]
+        unset = (dataclasses.MISSING, dataclasses.MISSING)
+        found[place] = {f.name: (f.default, f.default_factory) != unset for f in fields}
+        hints = typing.get_type_hints(kind).values()
+    for hint in hints:
+        for inner in trees._classes_in(hint):
+            stored_names(inner, found, f"{place}.")
+    return found
+
+
+def test_the_names_in_format_1_still_exist_and_new_ones_have_defaults():
+    today = {}
+    for root in (PairHoughDetector.model_type, HighOrderClassifier.model_type, Settings):
+        stored_names(root, today)
+    released = json.loads((ROOT / "tests/stored/format-1-names.json").read_text())
+    for kind, names in released.items():
+        assert set(names) <= set(today[kind])
+        assert all(optional for name, optional in today[kind].items() if name not in names)
