@@ -30,10 +30,12 @@ _TILTS = (0, -8, 8, -16, 16, -24, 24, -32, 32, -40, 40)  # degrees
 
 def learn_windows(views: Sequence[View], scores: Sequence[np.ndarray], kernel: Kernel) -> Boxes:
     """Return one window for each view, given the scores of its patches."""
-    windows = as_boxes([_densest(view, own) for view, own in zip(views, scores, strict=True)])
+    turning = kernel.settings.invariance == "rotation"
+    # With turning, one window seeds all the others, so it must not be a mere part, such as a wheel.
+    power = 0.2 if turning else 0.5
+    windows = as_boxes([_densest(v, own, power) for v, own in zip(views, scores, strict=True)])
     telling = PatchSets.of([_telling(v.patches, s) for v, s in zip(views, scores, strict=True)])
     matches = [_best_matches(index, telling, kernel) for index in range(len(views))]
-    turning = kernel.settings.invariance == "rotation"
     if turning:
         windows = _spread_from_one(windows, matches, kernel)
     for _ in range(_ROUNDS):
@@ -44,15 +46,15 @@ def learn_windows(views: Sequence[View], scores: Sequence[np.ndarray], kernel: K
     return windows
 
 
-def _densest(view: View, scores: np.ndarray) -> np.ndarray:
-    """Dividing by the root of the area picks one object, rather than a window around several."""
+def _densest(view: View, scores: np.ndarray, power: float) -> np.ndarray:
+    """Dividing by a power of the area picks one object, rather than a window around several."""
     height, width = view.grey.shape
     cell = max(height, width) / _CELLS
     shape = (int(np.ceil(height / cell)), int(np.ceil(width / cell)))
     sums, _ = binned(view.patches.places / cell, _tamed(scores), shape)
     allowed = np.ones((shape[0] + 1, shape[1] + 1), bool)
     allowed[: min(4, shape[0])] = allowed[:, : min(4, shape[1])] = False
-    found = by_integral_images(sums, np.ones(shape, np.int64), allowed, 0.5)
+    found = by_integral_images(sums, np.ones(shape, np.int64), allowed, power)
     return window_box(found if found[0] else (0.0, 0, 0, *shape), cell)
 
 
