@@ -46,7 +46,7 @@ def test_gradient_histograms_equal_the_reference_also_beyond_the_edges(centre):
 
 
 def test_extrema_equal_the_reference(grey):
-    octave = dog.octave_of(dog.gaussian_pyramid(grey[60:150, 60:170].copy()), 0)
+    octave = dog.octave_of(dog.gaussian_pyramid(grey[60:170, 40:200].copy()), 0)
     found, expected = dog.extrema(octave, 1.0), naive.extrema(octave, 1.0)
     assert len(found) == len(expected) > 20
     assert np.abs(found[:, None, :3] - expected).max(axis=2).min(axis=0).max() <= 1

@@ -55,7 +55,7 @@ def angles_of(found):
 
 @pytest.mark.parametrize(("seed", "reach"), [(0, 4), (1, 2), (2, 6)])
 def test_pairs_and_their_keys_equal_the_reference(seed, reach):
-    points = random_points(seed)
+    points = random_points(seed, count=pairs.MOST_PARTNERS + 1)  # so that none hits the bound
     found, expected = make_pairs(points, PairSettings(reach=reach)), naive.pairs(points, reach)
     places = [naive.place_key(*place) for place in zip(found.middles, found.halves, strict=True)]
     assert sorted(places) == sorted(expected)
