@@ -60,6 +60,7 @@ def train_ranker(
     sampler = make_sampler(plan, budget, categories, voter.views, lessons, len(swept) > 0)
     teams = [network.new_team(lesson, len(categories), seed) for lesson in lessons]
     prior = calibrating.WITH_REFINERS if lessons else calibrating.TEMPLATES_ONLY
+    max_iou = choose_max_iou(plan)
 
     arguments = shared(voter), material.size_ranges
     feedback = _search(material, RIGID, prior, review.review_votes, *arguments)
@@ -67,7 +68,7 @@ def train_ranker(
         samples = _sample(material, sampler, feedback, seed, number)
         templates, refiners, teams = _fit(sampler, samples, teams, seed, number)
         ranker = Ranker(categories, voter.views, templates, refiners, feedback.calibration)
-        model = PairHoughModel(plan.shrink, voter, swept, ranker, choose_max_iou(plan))
+        model = PairHoughModel(plan.shrink, voter, swept, ranker, max_iou)
         # The last search mines nothing, so fewer scenes will do.
         extent = budget if number < ROUNDS - 1 else replace(budget, scenes=RIGID.scenes)
         feedback = _search(material, extent, prior, review.review, shared(model))
