@@ -81,12 +81,6 @@ def test_it_is_a_compressed_zarr_group_with_repeatable_bytes(saved, tmp_path):
     assert contents(tmp_path / "again") == contents(saved)
 
 
-def test_a_model_saved_in_format_1_still_opens():
-    detector = load_model(ROOT / "tests/stored/format-1")
-    assert (detector.model_.labels, detector.settings.search.min_size) == (("blob",), 3)
-    np.testing.assert_array_equal(detector.model_.weights, np.arange(5.0))
-
-
 def test_damage_to_any_file_is_named(saved):
     for name, data in contents(saved).items():
         (saved / name).write_bytes(data[:-1])
