@@ -16,10 +16,10 @@ import cv2
 import numpy as np
 
 from phm_dask import Dataset, PairHoughDetector, evaluate, load_dataset
+from phm_dask.data.dataset import LabelledImage, Objects
 from phm_dask.evaluation.tables import cell
 from phm_dask.files.images import read_grey, write_picture
-from phm_dask.geometry.boxes import envelopes, scaled
-from phm_dask.geometry.dataset import LabelledImage, Objects
+from phm_dask.geometry.boxes import axis_aligned, scaled
 from phm_dask.graphs.threads import one_thread
 
 LONG_SCREWS = ["type_001", "type_002", "type_003"]
@@ -74,7 +74,7 @@ def experiments(data: Path, scratch: Path) -> dict[str, Callable[[], tuple[Datas
     def screws(labels: list[str], upright: bool) -> tuple[Dataset, ...]:
         train, test = (only(part, labels) for part in read("screws/train", "screws/test"))
         if upright:
-            train = relabelled(train, lambda o: replace(o, boxes=envelopes(o.boxes)))
+            train = relabelled(train, lambda o: replace(o, boxes=axis_aligned(o.boxes)))
         return train, test
 
     return {

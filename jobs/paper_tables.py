@@ -24,13 +24,13 @@ from matplotlib.figure import Figure
 from phm_dask import Dataset, PairHoughDetector, PhmError, cluster, evaluate, load_dataset
 from phm_dask.evaluation.tables import cell
 from phm_dask.features.extraction import extract
+from phm_dask.features.hog import hog_pyramid
 from phm_dask.features.pyramid import resized
+from phm_dask.files.config import load_settings, parse_assignments
 from phm_dask.files.images import read_grey
 from phm_dask.files.output import new_file
 from phm_dask.graphs.threads import one_thread
-from phm_dask.pairhough.hog import hog_pyramid
 from phm_dask.pairhough.pairs import make_pairs
-from phm_dask.settings.loader import load_settings, parse_assignments
 
 PAPER = Path(__file__).resolve().parents[1] / "conf" / "paper.yaml"
 VARIANTS = {

@@ -62,7 +62,7 @@ def stream(model: str, folder: Path, workers: int) -> Row:
 
 
 def train_on_copies(data: str, folder: Path, times: int) -> Row:
-    from phm_dask.geometry.dataset import LabelledImage
+    from phm_dask.data.dataset import LabelledImage
 
     folder.mkdir()
     images = tuple(
@@ -90,9 +90,9 @@ def write_mosaic(data: str, folder: Path, side: int) -> tuple[str, str]:
     """Lay the images out in a grid, over and over. Return its labels, and those of its pieces."""
     import tifffile
 
+    from phm_dask.data.dataset import LabelledImage, Objects
     from phm_dask.files.formats import write_annotations
     from phm_dask.files.images import image_shape, read_rgb
-    from phm_dask.geometry.dataset import LabelledImage, Objects
 
     dataset = phm_dask.load_dataset(data, "test")
     across = side // max(max(image_shape(item.image)) for item in dataset)

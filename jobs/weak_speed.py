@@ -22,6 +22,7 @@ from benchmarks.measuring import peak_mib, print_table
 from distributed import Client, LocalCluster
 
 from phm_dask import HighOrderClassifier, gram_matrix
+from phm_dask.data.image import Image
 from phm_dask.files.formats import list_images
 from phm_dask.files.images import read_grey
 from phm_dask.graphs.cluster import compute
@@ -49,7 +50,7 @@ def time_one_core(data: Path) -> list[dict[str, Any]]:
     for step, work in {
         "patches and words": lambda: [model.encoder.view(grey) for grey in greys],
         "localising all classes, after that": lambda: [model.localise(v, search) for v in views],
-        "classifying, all included": lambda: [model.classify(grey) for grey in greys],
+        "classifying, all included": lambda: [model.classify(Image(grey)) for grey in greys],
     }.items():
         seconds = min(timeit.repeat(work, number=1, repeat=2))
         rows.append({"step": step, "time": 1e3 * seconds / len(greys), "unit": "ms an image"})

@@ -21,11 +21,11 @@ import numpy as np
 from benchmarks.measuring import print_table
 
 from phm_dask import Dataset, HighOrderClassifier, cluster, evaluate, load_dataset
+from phm_dask.data.dataset import LabelledImage
 from phm_dask.features.pyramid import resized
 from phm_dask.files.images import read_grey, write_picture
 from phm_dask.geometry.boxes import Boxes, scaled
-from phm_dask.geometry.dataset import LabelledImage
-from phm_dask.geometry.turning import turn
+from phm_dask.geometry.rotation import rotate
 from phm_dask.seeds import generator
 
 PAPER = Path(__file__).resolve().parents[1] / "conf" / "high-order-paper.yaml"
@@ -40,7 +40,7 @@ def rescaled(grey: np.ndarray, boxes: Boxes, rng: np.random.Generator) -> Altere
 
 
 def turned(grey: np.ndarray, boxes: Boxes, rng: np.random.Generator) -> Altered:
-    return turn(grey, boxes, rng.uniform(0, 360))
+    return rotate(grey, boxes, rng.uniform(0, 360))
 
 
 def pasted(photos: list[str], grey: np.ndarray, boxes: Boxes, rng: np.random.Generator) -> Altered:

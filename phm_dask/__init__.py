@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from phm_dask.data.dataset import Dataset as Dataset
+    from phm_dask.data.detections import Detections as Detections
     from phm_dask.errors import PhmError as PhmError
     from phm_dask.estimators.base import load_model as load_model
     from phm_dask.estimators.classifier import HighOrderClassifier as HighOrderClassifier
@@ -11,16 +13,14 @@ if TYPE_CHECKING:
     from phm_dask.estimators.detector import PairHoughDetector as PairHoughDetector
     from phm_dask.estimators.evaluation import evaluate as evaluate
     from phm_dask.files.formats import load_dataset as load_dataset
-    from phm_dask.geometry.dataset import Dataset as Dataset
-    from phm_dask.geometry.detections import Detections as Detections
     from phm_dask.graphs.cluster import cluster as cluster
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {
-    "Dataset": "geometry.dataset",
-    "Detections": "geometry.detections",
+    "Dataset": "data.dataset",
+    "Detections": "data.detections",
     "HighOrderClassifier": "estimators.classifier",
     "PairHoughDetector": "estimators.detector",
     "PhmError": "errors",

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from shapely import Polygon
 
+from phm_dask.data.dataset import Dataset, LabelledImage, Objects
 from phm_dask.geometry.boxes import BOX_COLUMNS, corners
-from phm_dask.geometry.dataset import Dataset, LabelledImage, Objects
 
 
 def crowded(seed, turned=True, difficult=0.0):

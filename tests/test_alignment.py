@@ -6,7 +6,7 @@ import pytest
 
 from phm_dask.demo.scenes import Scenery, make_scene
 from phm_dask.files.images import read_grey
-from phm_dask.geometry.boxes import angle_error, as_boxes, envelopes, turned
+from phm_dask.geometry.boxes import angle_error, as_boxes, axis_aligned, rotated
 from phm_dask.geometry.overlap import iou
 from phm_dask.pairhough.categories import ROUND
 from phm_dask.pairhough.training.atlas import Atlas
@@ -47,19 +47,19 @@ def study(scenes, relabel=lambda boxes: boxes, poses="", **settings):
 
 
 def up_to_half_turns(boxes):
-    return turned(boxes, -180 * (boxes[:, 4] // 180))
+    return rotated(boxes, -180 * (boxes[:, 4] // 180))
 
 
 def up_to_quarter_turns(boxes):
     odd = boxes[:, 4:] // 90 % 2 == 1
-    return turned(np.where(odd, boxes[:, [0, 1, 3, 2, 4]], boxes), -90 * (boxes[:, 4] // 90))
+    return rotated(np.where(odd, boxes[:, [0, 1, 3, 2, 4]], boxes), -90 * (boxes[:, 4] // 90))
 
 
 @pytest.mark.parametrize("kind", ["key", "board"])
 @pytest.mark.parametrize(
     ("relabel", "verdict"),
     [
-        (envelopes, "discovered"),
+        (axis_aligned, "discovered"),
         (up_to_half_turns, "half turns"),
         (up_to_quarter_turns, "quarter turns"),
     ],
@@ -84,7 +84,7 @@ def test_rings_are_round_and_bars_are_the_same_at_two_turns():
     rings = drawn(lambda ink: cv2.circle(ink, (64, 64), 22, 230, 8), (52, 52), angles)
     bars = drawn(lambda ink: cv2.rectangle(ink, (28, 54), (99, 73), 230, -1), (72, 20), angles)
     assert study(rings, lambda boxes: boxes * [1, 1, 1, 1, 0])[0].category.symmetry == ROUND
-    result, true = study(bars, envelopes)
+    result, true = study(bars, axis_aligned)
     assert result.category.symmetry == 2
     assert np.diag(iou(result.boxes, true)).min() > 0.7
 
@@ -113,7 +113,7 @@ def test_views_come_from_shapes_or_from_pose_tags():
 @pytest.mark.parametrize("roundness", [1.0, 2.0])
 def test_an_outline_is_solved_from_envelopes(roundness):
     angles = np.random.default_rng(0).uniform(0, 360, 40)
-    sides = envelopes(as_boxes([[0, 0, 90, 30, angle] for angle in angles]), roundness)[:, 2:4]
+    sides = axis_aligned(as_boxes([[0, 0, 90, 30, angle] for angle in angles]), roundness)[:, 2:4]
     outline, offset = fit_outline(sides, angles - 20, np.arange(0, 90, 5.0), np.zeros(18))
     assert (outline.roundness, offset) == (roundness, 20)
     np.testing.assert_allclose(outline.fit_each(sides, angles)[0], [[90, 30]] * 40, rtol=0.06)

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 from phm_dask import PairHoughDetector, load_dataset
+from phm_dask.data.dataset import Dataset, LabelledImage, Objects
+from phm_dask.data.image import Image
 from phm_dask.demo.scenes import Scenery, make_scene, write_scenes
 from phm_dask.errors import PhmError
-from phm_dask.evaluation.matching import match
-from phm_dask.evaluation.precision import average_precision, precision_recall_f1
-from phm_dask.files.images import read_grey, write_picture
-from phm_dask.geometry.boxes import angle_error, as_boxes, envelopes, scaled, sizes
-from phm_dask.geometry.dataset import Dataset, LabelledImage, Objects
+from phm_dask.files.images import read_grey, read_image, write_picture
+from phm_dask.geometry.boxes import angle_error, as_boxes, axis_aligned, scaled, sizes
+from phm_dask.metrics.matching import match
+from phm_dask.metrics.precision import average_precision, precision_recall_f1
 from phm_dask.pairhough.training import plan
 from phm_dask.settings.features import SearchSettings
 
@@ -27,7 +28,7 @@ def score(detector, dataset):
     """Return AP50 over all classes together, F1 at 0.5, and the hits' angle errors."""
     scores, hits, errors = [], [], []
     for item in dataset:
-        found = detector.model_.find(read_grey(item.image), ANYTHING)
+        found = detector.model_.detect(read_image(item.image), ANYTHING)
         matches = match(found, item.objects)
         scores.append(found.scores), hits.append(matches.hit)
         true = item.objects.boxes[matches.target[matches.hit], 4]
@@ -61,7 +62,7 @@ def test_upright_training_finds_turned_and_rescaled_objects_of_each_class(detect
 
 def test_one_object_is_claimed_by_one_class(detector, scenes):
     for item in scenes[1]:
-        found = detector.model_.find(read_grey(item.image), ANYTHING)
+        found = detector.model_.detect(read_image(item.image), ANYTHING)
         rivals = replace(found, labels=np.full(len(found), "x"))[found.scores > 0.1]
         matches = match(rivals, replace(item.objects, labels=np.full(len(item.objects), "x")))
         assert not (~matches.hit & (matches.overlap > 0.6)).any()
@@ -69,10 +70,10 @@ def test_one_object_is_claimed_by_one_class(detector, scenes):
 
 def test_angles_and_sizes_can_be_restricted(detector, scenes):
     mosaic = np.vstack([read_grey(item.image) for item in scenes[1]])
-    everything = detector.model_.find(mosaic, ANYTHING)
+    everything = detector.model_.detect(Image(mosaic), ANYTHING)
     everything = everything[everything.scores > 0.9]
     search = SearchSettings(min_angle=-100, max_angle=60, min_size=70, max_size=110)
-    found = detector.model_.find(mosaic, search)
+    found = detector.model_.detect(Image(mosaic), search)
 
     def within(boxes, slack):
         angles = np.abs(angle_error(boxes[:, 4], -20)) <= 80 - slack
@@ -93,9 +94,9 @@ def test_there_is_no_cap_on_detections(detector):
 def test_blank_and_tiny_images_give_no_detections(detector, shape, dot):
     image = np.zeros(shape, np.uint8)
     image[shape[0] // 2, shape[1] // 2] = dot
-    found = detector.model_.find(image, ANYTHING)
+    found = detector.model_.detect(Image(image), ANYTHING)
     assert found.boxes.shape == (0, 5)
-    assert len(detector.model_.explain(image, ANYTHING).pairs) == 0
+    assert len(detector.model_.explain(Image(image), ANYTHING, 0.5).pairs) == 0
 
 
 def test_an_object_in_a_corner_is_found(detector):
@@ -108,23 +109,31 @@ def test_an_object_in_a_corner_is_found(detector):
 @pytest.mark.parametrize("square", [1, 3, 8])
 def test_a_checkerboard_casts_a_bounded_number_of_votes(detector, square):
     board = (np.indices((512, 512)) // square).sum(axis=0).astype(np.uint8) % 2 * 255
-    explanation = detector.model_.explain(board, ANYTHING)
+    explanation = detector.model_.explain(Image(board), ANYTHING, 0.5)
     assert len(explanation.votes) < 1_000_000
     assert not (explanation.detections.scores > 0.5).any()
 
 
 def test_the_explanation_shows_pairs_on_the_objects(detector, scenes):
     item = scenes[1].images[0]
-    middles = detector.model_.explain(read_grey(item.image), ANYTHING).pairs.mean(axis=1)
+    middles = detector.model_.explain(read_image(item.image), ANYTHING, 0.5).pairs.mean(axis=1)
     distances = np.linalg.norm(middles[:, None] - item.objects.boxes[:, :2], axis=2)
     assert len(middles) > 30
     assert np.mean((distances < sizes(item.objects.boxes) / 2).any(axis=1)) > 0.9
 
 
+def test_the_explanation_shows_pairs_for_the_detections_that_reach_min_score(detector, scenes):
+    image = read_image(scenes[1].images[0].image)
+    counts = [len(detector.model_.explain(image, ANYTHING, least).pairs) for least in (0.5, 1)]
+    assert counts[0] > counts[1] == 0
+
+
 def test_upright_boxes_with_half_missing_and_some_faulty(keys, caplog):
     def spoil(objects):
         faulty = Objects.of([[50, 50, 40, 0, 0], [9000, 50, 40, 40, 0]], "key")
-        return Objects.concatenate([replace(objects, boxes=envelopes(objects.boxes))[:2], faulty])
+        return Objects.concatenate(
+            [replace(objects, boxes=axis_aligned(objects.boxes))[:2], faulty]
+        )
 
     with caplog.at_level(logging.WARNING):
         detector = PairHoughDetector(**QUICK).fit(relabelled(keys[0], spoil))

@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 from dask import delayed
 
+from phm_dask.detection.nms import OverlapLimits
+from phm_dask.data.dataset import Dataset, LabelledImage, Objects
+from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
 from phm_dask.estimators.base import Estimator
 from phm_dask.estimators.evaluation import evaluate
@@ -15,8 +18,6 @@ from phm_dask.features import extractors
 from phm_dask.files.formats import load_dataset, write_annotations
 from phm_dask.files.images import write_picture
 from phm_dask.geometry.boxes import BOX_COLUMNS
-from phm_dask.geometry.dataset import Dataset, LabelledImage, Objects
-from phm_dask.geometry.detections import Detections
 from phm_dask.graphs.cluster import cluster, compute
 from tests.naive_evaluation import crowded, naive_ap
 
@@ -28,7 +29,11 @@ class BarModel:
     labels: tuple[str, ...] = ("bar",)
     turns: bool = True
 
-    def find(self, grey, search):
+    uses_colour = False
+    overlap_limits = OverlapLimits(0.4, 0.8)
+
+    def detect(self, image, search):
+        grey = image.grey
         if grey.max() < 200:
             return Detections.of()
         centre, sides, angle = cv2.minAreaRect(cv2.findNonZero((grey > 128).astype(np.uint8)))
@@ -40,8 +45,8 @@ class BarModel:
 
 
 class WeakBarModel(BarModel):
-    def classify(self, grey):
-        return np.array([grey.max() / 255])
+    def classify(self, image):
+        return np.array([image.grey.max() / 255])
 
 
 class Given(Estimator):

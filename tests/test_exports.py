@@ -10,6 +10,8 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from phm_dask.data.dataset import Dataset, LabelledImage, Objects
+from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
 from phm_dask.files.formats import (
@@ -21,8 +23,6 @@ from phm_dask.files.formats import (
 )
 from phm_dask.files.images import read_grey, write_picture
 from phm_dask.geometry.boxes import corners
-from phm_dask.geometry.dataset import Dataset, LabelledImage, Objects
-from phm_dask.geometry.detections import Detections
 
 LABELS = ["tennis court", "tennis-court", "=1+1", "<écrou> & 'co'", "no", "007", "-x,;", "'@a"]
 OUTPUTS = [("x.csv", None), ("x.parquet", None), *(("x", format) for format in EXPORT_FORMATS)]

@@ -14,7 +14,7 @@ from phm_dask.features import extractors, library_extractors
 from phm_dask.features.codebook import as_vectors
 from phm_dask.features.extraction import extract
 from phm_dask.geometry.boxes import angle_error
-from phm_dask.geometry.turning import turn_image, turning_matrix
+from phm_dask.geometry.rotation import rotate_image, rotation_matrix
 from phm_dask.settings.features import FeatureSettings
 
 SCENE = cv2.cvtColor(make_scene(Scenery())[0], cv2.COLOR_RGB2GRAY)
@@ -34,10 +34,10 @@ def settings(request):
 
 @pytest.mark.parametrize("angle", [40, 180])
 def test_points_move_turn_and_keep_their_descriptors_with_the_image(settings, angle):
-    before, after = extract(SCENE, settings), extract(turn_image(SCENE, angle), settings)
+    before, after = extract(SCENE, settings), extract(rotate_image(SCENE, angle), settings)
     a, b = as_vectors(before.descriptors), as_vectors(after.descriptors)
     nearest = after[((b * b).sum(axis=1) - 2 * a @ b.T).argmin(axis=1)]
-    matrix, _ = turning_matrix(SCENE.shape, angle)
+    matrix, _ = rotation_matrix(SCENE.shape, angle)
     shift = nearest.xy - (before.xy @ matrix[:, :2].T + matrix[:, 2])
     same = np.hypot(*shift.T) < 3
     assert same.mean() > (0.1 if settings.extractor == "surf" else 0.3)

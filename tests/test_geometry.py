@@ -3,17 +3,17 @@ import pytest
 from shapely import Polygon, affinity
 from shapely import box as rectangle
 
+from phm_dask.data.dataset import Dataset, LabelledImage, Objects
+from phm_dask.data.detections import Detections
 from phm_dask.geometry.boxes import (
     angle_error,
     as_boxes,
+    axis_aligned,
+    axis_aligned_sides,
     corners,
-    envelope_sides,
-    envelopes,
     transformed,
 )
-from phm_dask.geometry.dataset import Dataset, LabelledImage, Objects
-from phm_dask.geometry.detections import Detections
-from phm_dask.geometry.overlap import intersections, iou, suppress
+from phm_dask.geometry.overlap import intersections, iou, nms
 
 
 def random_boxes(count, seed=0, spread=100):
@@ -83,20 +83,20 @@ def test_touching_flat_and_absent_boxes_do_not_overlap():
 
 def test_crossing_boxes_both_survive():
     boxes = as_boxes([[0, 0, 100, 10, 45], [0, 0, 100, 10, -45], [1, 1, 100, 10, 46]])
-    assert suppress(boxes, np.array([0.8, 0.9, 0.7]), 0.3).tolist() == [1, 0]
-    assert not len(suppress(boxes[:0], np.empty(0), 0.3))
+    assert nms(boxes, np.array([0.8, 0.9, 0.7]), 0.3).tolist() == [1, 0]
+    assert not len(nms(boxes[:0], np.empty(0), 0.3))
 
 
 @pytest.mark.parametrize(("max_iou", "max_inside"), [(0.1, 1.0), (0.5, 1.0), (0.5, 0.6)])
 def test_suppression_equals_the_plain_loop(max_iou, max_inside):
     boxes, scores = random_boxes(80, 3, spread=200), np.random.default_rng(4).random(80).round(1)
     expected = naive_suppress(boxes, scores, max_iou, max_inside)
-    assert suppress(boxes, scores, max_iou, max_inside).tolist() == expected
+    assert nms(boxes, scores, max_iou, max_inside).tolist() == expected
 
 
 def test_corners_and_envelopes_equal_shapely():
     boxes = random_boxes(20)
-    for box, points, upright in zip(boxes, corners(boxes), envelopes(boxes), strict=True):
+    for box, points, upright in zip(boxes, corners(boxes), axis_aligned(boxes), strict=True):
         assert Polygon(points).symmetric_difference(polygon(box)).area < 1e-8
         assert polygon(upright).bounds == pytest.approx(polygon(box).bounds)
 
@@ -106,7 +106,7 @@ def test_a_round_outline_has_the_envelope_of_its_ellipse():
     outline = boxes[:, 2:3] / 2 * np.cos(turn) + 1j * boxes[:, 3:4] / 2 * np.sin(turn)
     outline *= np.exp(1j * np.radians(boxes[:, 4:]))
     sides = np.column_stack([np.ptp(outline.real, axis=1), np.ptp(outline.imag, axis=1)])
-    assert envelope_sides(boxes, 2.0) == pytest.approx(sides, rel=1e-5)
+    assert axis_aligned_sides(boxes, 2.0) == pytest.approx(sides, rel=1e-5)
 
 
 def test_a_transformed_box_has_the_transformed_corners():

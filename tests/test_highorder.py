@@ -8,7 +8,7 @@ import pytest
 from phm_dask.features.dense import dense_patches
 from phm_dask.features.keypoints import Keypoints
 from phm_dask.geometry.boxes import as_boxes
-from phm_dask.highorder.calibration import Calibration
+from phm_dask.highorder.calibration import fit_calibration
 from phm_dask.highorder.consensus import agreed_windows, carried
 from phm_dask.highorder.kernel import ANGLE_BINS, Kernel
 from phm_dask.highorder.patches import ANGLE, OCTAVE, Patches, PatchSets, X, Y
@@ -185,7 +185,7 @@ def test_votes_agree_across_zero_degrees_but_not_across_a_half_turn():
 
 def test_calibration_restores_the_share_that_sampling_changed():
     scores, truth = np.zeros((100, 1)), np.arange(100) < 50
-    assert Calibration.fit(scores, truth, 0.1).probability(scores[0]) == pytest.approx(0.1)
+    assert fit_calibration(scores, truth, 0.1).probability(scores[0]) == pytest.approx(0.1)
 
 
 def test_dense_patches_lie_on_contrast_at_every_scale():

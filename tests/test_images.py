@@ -12,12 +12,16 @@ from phm_dask.files import images, paths
 from phm_dask.files.images import (
     image_shape,
     read_grey,
+    read_image,
     read_rgb,
-    read_window,
     reads_by_window,
     write_picture,
 )
 from phm_dask.files.tiffs import TiffScene
+
+
+def read_window(path, window, bands=None):
+    return read_image(path, bands, colour=False, window=window).grey
 
 
 def picture(height=96, width=128):

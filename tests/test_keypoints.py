@@ -10,7 +10,7 @@ from phm_dask.features.gradients import Pooling, gradient_histograms
 from phm_dask.features.pyramid import Pyramid, resized
 from phm_dask.features.sift import describe, dominant_angles
 from phm_dask.files.images import read_grey
-from phm_dask.geometry.turning import turn_image, turning_matrix
+from phm_dask.geometry.rotation import rotate_image, rotation_matrix
 from phm_dask.settings.features import FeatureSettings
 from tests import naive_pairhough as naive
 
@@ -76,8 +76,8 @@ def test_a_ramp_has_its_own_angle_and_a_unit_descriptor(degrees):
 def test_key_points_follow_a_turned_and_resized_image(grey, angle, zoom):
     before = extract(grey, DEFAULT)
     before = before[(before.scale > 1.8) & (before.strength > 4)]
-    after = extract(resized(turn_image(grey, angle), zoom), DEFAULT)
-    matrix = turning_matrix(grey.shape, angle)[0] * zoom
+    after = extract(resized(rotate_image(grey, angle), zoom), DEFAULT)
+    matrix = rotation_matrix(grey.shape, angle)[0] * zoom
     nearest, same = partners(before.xy @ matrix[:, :2].T + matrix[:, 2], before.scale * zoom, after)
     turns = (np.degrees(after.angle[nearest] - before.angle)[same] - angle + 180) % 360 - 180
     likeness = (before.descriptors * after.descriptors[nearest]).sum(axis=1)[same]

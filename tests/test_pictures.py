@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from phm_dask.data.detections import Detections
+from phm_dask.data.explanation import Explanation
 from phm_dask.geometry.boxes import as_boxes
-from phm_dask.geometry.detections import Detections
-from phm_dask.geometry.explanation import Explanation
 from phm_dask.pictures.close_ups import LABEL_COLOUR, close_up, window_around
 from phm_dask.pictures.drawing import CLASS_COLOURS, overlay
 from phm_dask.pictures.explaining import explanation_picture

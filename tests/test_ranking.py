@@ -6,12 +6,13 @@ from scipy.special import expit
 from sklearn.svm import LinearSVC
 
 from phm_dask.demo.scenes import Scenery, make_scene
+from phm_dask.features import hog
+from phm_dask.features.hog import Grid, describe, describe_image, hog_pyramid, quarter_turn
 from phm_dask.files.images import read_grey
-from phm_dask.geometry.boxes import angle_error, as_boxes, turned
-from phm_dask.geometry.overlap import suppress
-from phm_dask.geometry.turning import turn
-from phm_dask.pairhough import hog, sweep
-from phm_dask.pairhough.hog import Grid, describe, describe_image, hog_pyramid, quarter_turn
+from phm_dask.geometry.boxes import angle_error, as_boxes, rotated
+from phm_dask.geometry.overlap import nms
+from phm_dask.geometry.rotation import rotate
+from phm_dask.pairhough import sweep
 from phm_dask.pairhough.refiner import Window
 from phm_dask.pairhough.training import calibrating, network
 from phm_dask.pairhough.training.svm import fit_svm
@@ -46,7 +47,7 @@ def test_hog_equals_the_reference(scene):
 def test_hog_turns_with_the_image(scene):
     grey, boxes = scene
     before = describe(hog_pyramid(grey), boxes, Grid(6, 6)).astype(float)
-    image, moved = turn(grey, boxes, 57)
+    image, moved = rotate(grey, boxes, 57)
     after = describe(hog_pyramid(image), moved, Grid(6, 6))
     assert np.corrcoef(before.ravel(), after.ravel())[0, 1] > 0.95
 
@@ -54,7 +55,7 @@ def test_hog_turns_with_the_image(scene):
 def test_a_quarter_turn_only_permutes_a_descriptor(scene):
     pyramid, box = hog_pyramid(scene[0]), as_boxes([150, 110, 60, 40, 20])
     plain = describe(pyramid, box, Grid(4, 6))[0]
-    sideways = describe(pyramid, turned(box[:, [0, 1, 3, 2, 4]], -90), Grid(6, 4))[0]
+    sideways = describe(pyramid, rotated(box[:, [0, 1, 3, 2, 4]], -90), Grid(6, 4))[0]
     np.testing.assert_allclose(quarter_turn(plain).astype(int), sideways, atol=2)
 
 
@@ -90,8 +91,8 @@ def test_a_correction_takes_a_box_to_its_target():
 
 def test_suppression_can_spare_boxes_that_face_another_way():
     boxes = as_boxes([[0, 0, 50, 50, angle] for angle in (355, 5, 175)])
-    assert suppress(boxes, np.array([3, 2, 1]), 0.5).tolist() == [0]
-    assert suppress(boxes, np.array([3, 2, 1]), 0.5, max_turn=25).tolist() == [0, 2]
+    assert nms(boxes, np.array([3, 2, 1]), 0.5).tolist() == [0]
+    assert nms(boxes, np.array([3, 2, 1]), 0.5, max_angle=25).tolist() == [0, 2]
 
 
 def test_the_svm_agrees_with_liblinear():

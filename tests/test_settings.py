@@ -2,9 +2,9 @@ import pytest
 from sklearn.base import clone
 
 from phm_dask import Dataset, PhmError, load_model
-from phm_dask.geometry.dataset import LabelledImage, Objects
-from phm_dask.settings import Settings, changed_after_training, load_settings
-from phm_dask.settings.loader import parse_assignments
+from phm_dask.data.dataset import LabelledImage, Objects
+from phm_dask.files.config import changed_after_training, load_settings, parse_assignments
+from phm_dask.settings import Settings
 from tests.running import ROOT
 from tests.tiny import BlobDetector, blob_detector, blob_image, write_blob_images
 

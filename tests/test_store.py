@@ -10,10 +10,10 @@ import zarr
 from pydantic import BaseModel
 
 from phm_dask import HighOrderClassifier, PairHoughDetector, PhmError, load_model
-from phm_dask.files import store, trees
 from phm_dask.graphs.cluster import shared
 from phm_dask.settings import Settings
 from phm_dask.settings.features import FeatureSettings
+from phm_dask.storage import store, trees
 from tests.running import ROOT, contents
 from tests.tiny import BlobDetector, blob_detector
 

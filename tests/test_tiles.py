@@ -6,8 +6,9 @@ import tifffile
 from PIL import Image
 
 from phm_dask import Detections, PhmError
+from phm_dask.detection.nms import OverlapLimits
 from phm_dask.files import images
-from phm_dask.graphs.tiles import merge_tiles, tiles_for
+from phm_dask.tiling import merge_tiles, tiles_for
 from tests.tiny import blob_detector, blob_image
 
 SMALL_TILES = {"size": 196}  # with the overlap of 68 px, the first seams are at 162
@@ -74,7 +75,24 @@ def test_tiles_that_disagree_about_the_side_of_a_seam_keep_the_better_box():
     right = Detections.of([(160, 50, 24, 24, 0), (160, 80, 24, 24, 0)], ["a", "a"], [0.9, 0.6])
     assert tiles[0].holds(left).all()
     assert tiles[1].holds(right).all()
-    assert merge_tiles(tiles, [left, right]).scores.tolist() == [0.9, 0.6]
+    assert merge_tiles(tiles, [left, right], OverlapLimits(0.4, 0.8)).scores.tolist() == [0.9, 0.6]
+
+
+@pytest.mark.parametrize(
+    ("label", "limits", "kept"),
+    [
+        ("b", OverlapLimits(0.35, 0.8, 0.5), 2),  # another class may overlap more
+        ("b", OverlapLimits(0.35, 0.8, 0.4), 1),
+        ("a", OverlapLimits(0.5, 0.8, 0.5), 2),  # and so may a crowded class
+        ("a", OverlapLimits(0.35, 0.8, 0.5), 1),
+        ("a", OverlapLimits(0.5, 0.6), 1),
+    ],
+)
+def test_tiles_merge_by_the_rule_of_the_untiled_model(label, limits, kept):
+    tiles = tiles_of((100, 324), blob_detector(tiles=SMALL_TILES))
+    left = Detections.of([(158, 50, 24, 24, 0)], ["a"], [0.9])
+    right = Detections.of([(167, 50, 24, 24, 0)], [label], [0.8])  # IoU 0.45
+    assert len(merge_tiles(tiles, [left, right], limits)) == kept
 
 
 @pytest.mark.parametrize("name", ["scene.tif", "scene.png"])
@@ -94,7 +112,7 @@ def test_a_tiff_is_read_by_window_in_the_chosen_band(tmp_path, monkeypatch):
     options = {"tile": (128, 128), "photometric": "minisblack", "planarconfig": "contig"}
     tifffile.imwrite(tmp_path / "scene.tif", bands, **options)
     expected = as_rows(blob_detector().predict(scene))
-    monkeypatch.delattr(images, "read_grey")
+    monkeypatch.delattr(images, "_from_array")  # which decodes whole images
     detector = blob_detector(tiles=SMALL_TILES, bands=5)
     assert as_rows(detector.predict(tmp_path / "scene.tif")) == expected
 

@@ -19,10 +19,11 @@ from phm_dask import (
     load_dataset,
     load_model,
 )
+from phm_dask.data.dataset import LabelledImage, Objects
+from phm_dask.data.image import Image
 from phm_dask.demo.scenes import Scenery, make_scene, write_scenes
 from phm_dask.files.images import read_rgb, write_picture
 from phm_dask.geometry.boxes import angle_error
-from phm_dask.geometry.dataset import LabelledImage, Objects
 from phm_dask.geometry.overlap import iou
 from phm_dask.graphs.highorder import localised
 from tests.running import contents
@@ -159,7 +160,7 @@ def test_blank_and_tiny_images_hold_nothing(classifier, shape):
 def test_patch_scores_explain_the_object(classifier):
     picture, objects = make_scene(ONE, 4)
     model = classifier.model_
-    reasons = model.explain(picture[..., 1].copy(), classifier.settings.search)
+    reasons = model.explain(Image(picture[..., 1]), classifier.settings.search, 0.5)
     best = reasons.points[np.argsort(-reasons.patch_scores)[:20]]
     assert (np.abs(best - objects.boxes[0, :2]) < objects.boxes[0, 2:4] / 2 + 5).all()
     assert classifier.explain(picture).ndim == 3

@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from phm_dask.data.detections import Detections
+from phm_dask.detection.nms import OverlapLimits
 from phm_dask.estimators.base import Estimator
 from phm_dask.geometry.boxes import sizes
-from phm_dask.geometry.detections import Detections
 from phm_dask.graphs.tasks import Classify
 from phm_dask.graphs.writing import write_scores
 
@@ -27,6 +28,9 @@ class BlobModel:
     size: float
     weights: np.ndarray
     watch: str | None = None  # a folder; see `_misbehave`
+
+    uses_colour = False
+    overlap_limits = OverlapLimits(0.4, 0.8)
 
     @cached_property
     def cache(self):
@@ -46,7 +50,8 @@ class BlobModel:
                     raise RuntimeError("a fault")
                 time.sleep(3)
 
-    def find(self, grey, search):
+    def detect(self, image, search):
+        grey = image.grey
         if self.watch:
             self._misbehave(grey)
         count, blobs, stats, _ = cv2.connectedComponentsWithStats((grey > 50).astype(np.uint8))
@@ -59,8 +64,8 @@ class BlobModel:
         found = found[sizes(found.boxes) >= (search.min_size or 0)]
         return found[np.argsort(-found.scores, kind="stable")]
 
-    def classify(self, grey):
-        return np.full(len(self.labels), grey.max() / 255)
+    def classify(self, image):
+        return np.full(len(self.labels), image.grey.max() / 255)
 
     def largest_object(self, search):
         return search.max_size or self.size

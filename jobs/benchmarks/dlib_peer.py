@@ -10,8 +10,8 @@ from benchmarks.measuring import Stopwatch
 from phm_dask import Dataset, Detections
 from phm_dask.files.images import read_grey
 from phm_dask.geometry.boxes import as_boxes, transformed
-from phm_dask.geometry.overlap import suppress
-from phm_dask.geometry.turning import turning_matrix
+from phm_dask.geometry.overlap import nms
+from phm_dask.geometry.rotation import rotation_matrix
 
 STEP = 10  # degrees
 _CONTEXT = 2.5  # a training crop's side in object sizes; the margin supplies the negatives
@@ -55,7 +55,7 @@ class DlibSweep:
         grey, found = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), []
         for angle in range(0, 360, STEP):
             with watch("turning"):
-                matrix, (height, width) = turning_matrix(grey.shape, angle)
+                matrix, (height, width) = rotation_matrix(grey.shape, angle)
                 turned = cv2.warpAffine(
                     grey, matrix, (width, height), borderValue=grey[0, 0].item()
                 )
@@ -74,4 +74,4 @@ class DlibSweep:
             found.append(Detections.of(back, self.labels[np.array(classes, int)], chances))
         with watch("suppression"):
             candidates = Detections.concatenate(found)
-            return candidates[suppress(candidates.boxes, candidates.scores, _MAX_IOU)]
+            return candidates[nms(candidates.boxes, candidates.scores, _MAX_IOU)]

@@ -12,7 +12,7 @@ from benchmarks.inputs import Inputs
 from phm_dask import load_model
 from phm_dask.demo.scenes import Scenery, make_scene
 from phm_dask.files.images import read_grey
-from phm_dask.geometry.boxes import envelopes
+from phm_dask.geometry.boxes import axis_aligned
 
 _SIDE = 1024
 
@@ -50,7 +50,7 @@ def hard_scenes(inputs: Inputs) -> Iterator[tuple[str, np.ndarray]]:
         gravel = (128 + 60 * blurred / blurred.std()).clip(0, 255).astype(np.uint8)
         yield f"gravel of {grain} px", gravel
     item = next(item for item in inputs.dataset("train") if len(item.objects))
-    box = envelopes(item.objects.boxes)[0]
+    box = axis_aligned(item.objects.boxes)[0]
     own = cv2.getRectSubPix(read_grey(item.image), box[2:4].astype(int).tolist(), tuple(box[:2]))
     yield "a training object, edge to edge", _tiled(own)
 

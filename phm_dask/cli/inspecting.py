@@ -88,7 +88,7 @@ def info(model: options.Model) -> None:
 
 def settings(config: options.Config = None, assignments: options.Assignments = None) -> None:
     """Print every setting, as a file for --config."""
-    from phm_dask.settings.loader import load_settings, parse_assignments
+    from phm_dask.files.config import load_settings, parse_assignments
 
     print(_as_yaml(load_settings(config, parse_assignments(assignments or ()))), end="")
 

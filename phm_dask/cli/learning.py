@@ -39,9 +39,10 @@ def train(
 ) -> None:
     """Learn from boxes, or from image labels alone."""
     from phm_dask.estimators.inputs import chosen_classes
-    from phm_dask.files import paths, store
+    from phm_dask.files import paths
+    from phm_dask.files.config import load_settings, parse_assignments
     from phm_dask.files.permissions import require_writable
-    from phm_dask.settings.loader import load_settings, parse_assignments
+    from phm_dask.storage import store
 
     if then_detector and not weak:
         raise PhmError("--then-detector follows weak training: add --weak, or leave it out")

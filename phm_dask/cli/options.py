@@ -38,7 +38,7 @@ def split_labels(text: str | None) -> list[str] | None:
 
 def loaded(model: str, config: str | None, assignments: list[str] | None) -> "Estimator":
     from phm_dask.estimators.base import load_model
-    from phm_dask.settings.loader import parse_assignments
+    from phm_dask.files.config import parse_assignments
 
     return load_model(model, parse_assignments(assignments or ()), config=config)
 

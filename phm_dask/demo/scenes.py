@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from phm_dask.data.dataset import Objects
 from phm_dask.demo.sprites import KINDS, sprite
 from phm_dask.geometry.boxes import BOX_COLUMNS, as_boxes, corners
-from phm_dask.geometry.dataset import Objects
 from phm_dask.geometry.overlap import intersections
 from phm_dask.seeds import generator
 

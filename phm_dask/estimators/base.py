@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from phm_dask.data.dataset import Dataset
+from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
-from phm_dask.files import images, paths, store
-from phm_dask.geometry.dataset import Dataset
-from phm_dask.geometry.detections import Detections
+from phm_dask.files import images, paths
+from phm_dask.files.config import Layer, changed_after_training, load_settings
 from phm_dask.graphs.tasks import Detect, Task, check_min_score
-from phm_dask.graphs.tiles import find_tiled
-from phm_dask.settings import Settings, changed_after_training, load_settings
-from phm_dask.settings.loader import Layer
+from phm_dask.settings import Settings
 from phm_dask.settings.root import AFTER_TRAINING
+from phm_dask.storage import store
+from phm_dask.tiling import find_tiled
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -126,14 +127,14 @@ class Estimator:
         from phm_dask.pictures.explaining import explanation_picture
 
         model, settings = self._model, self.detection_settings
-        grey = images.read_grey(image, settings.bands)
-        if grey.size > _MAX_EXPLAINED_PIXELS:
+        decoded = images.read_image(image, settings.bands, colour=model.uses_colour)
+        if decoded.grey.size > _MAX_EXPLAINED_PIXELS:
             raise PhmError(
                 f"an explanation shows at most {_MAX_EXPLAINED_PIXELS:,} pixels: crop the image"
             )
         picture, reasons = (
             images.read_rgb(image, settings.bands),
-            model.explain(grey, settings.search),
+            model.explain(decoded, settings.search, min_score),
         )
         return explanation_picture(picture, reasons, labels=model.labels, min_score=min_score)
 

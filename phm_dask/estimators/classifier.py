@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from phm_dask.data.dataset import Dataset
 from phm_dask.errors import PhmError
 from phm_dask.estimators.base import Estimator
 from phm_dask.files import paths
-from phm_dask.files.images import ImageSource, read_grey
-from phm_dask.geometry.dataset import Dataset
+from phm_dask.files.images import ImageSource, read_image
 from phm_dask.graphs.tasks import Classify
 from phm_dask.highorder.model import HighOrderModel
 
@@ -35,7 +35,8 @@ class HighOrderClassifier(Estimator):
 
     def scores(self, image: ImageSource) -> dict[str, float]:
         """Return the probability of each class in one path or array. No scheduler is used."""
-        chances = self._model.classify(read_grey(image, self.detection_settings.bands))
+        model, bands = self._model, self.detection_settings.bands
+        chances = model.classify(read_image(image, bands, colour=model.uses_colour))
         return dict(zip(self.model_.labels, chances.tolist(), strict=True))
 
     def classify(self, images: Any) -> "dd.DataFrame":

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from phm_dask.data.dataset import Dataset
 from phm_dask.estimators.base import Estimator
-from phm_dask.geometry.dataset import Dataset
 from phm_dask.pairhough.model import PairHoughModel
 
 

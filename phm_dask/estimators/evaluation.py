@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from phm_dask.data.dataset import Dataset
+from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
 from phm_dask.estimators.base import Estimator, load_model
 from phm_dask.evaluation.pairing import pair_images
-from phm_dask.evaluation.precision import Protocol
 from phm_dask.evaluation.result import Evaluation
 from phm_dask.evaluation.rules import Rules
-from phm_dask.files import images, paths, store
+from phm_dask.files import images, paths
 from phm_dask.files.formats import load_dataset, read_detections
 from phm_dask.geometry.boxes import BOX_COLUMNS
-from phm_dask.geometry.dataset import Dataset
-from phm_dask.geometry.detections import Detections
 from phm_dask.graphs.evaluation import Exam, ModelExam, TableExam, draw_mistakes, run_exam
 from phm_dask.graphs.presence import require_visible
 from phm_dask.graphs.tasks import check_min_score
+from phm_dask.metrics.precision import Protocol
+from phm_dask.storage import store
 
 
 def evaluate(

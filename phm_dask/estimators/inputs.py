@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from phm_dask.data.dataset import Dataset, LabelledImage
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
 from phm_dask.files.formats import load_dataset
 from phm_dask.files.missing import require_images
-from phm_dask.geometry.dataset import Dataset, LabelledImage
 from phm_dask.graphs.presence import require_visible
 
 

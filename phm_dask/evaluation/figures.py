@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from phm_dask.evaluation.categorisation import accuracy_at_equal_error, roc_auc
-from phm_dask.evaluation.precision import average_precision, precision_recall_f1
 from phm_dask.evaluation.rules import GEOMETRIES, Rules
 from phm_dask.evaluation.tally import HIT, IGNORED, Showings, Tally, Verdicts
 from phm_dask.geometry.boxes import angle_error
+from phm_dask.metrics.precision import average_precision, precision_recall_f1
 
 Figures = dict[str, Any]
 

@@ -7,11 +7,11 @@ from typing import Literal, Self
 
 import numpy as np
 
-from phm_dask.evaluation.matching import Matches
+from phm_dask.data.dataset import Objects
+from phm_dask.data.detections import Detections
 from phm_dask.geometry.boxes import Boxes, sizes, transformed
-from phm_dask.geometry.dataset import Objects
-from phm_dask.geometry.detections import Detections
 from phm_dask.geometry.overlap import iou
+from phm_dask.metrics.matching import Matches
 
 MOST_OF_A_KIND = 12
 _MOST_IN_IMAGE = 3

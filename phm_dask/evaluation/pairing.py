@@ -5,9 +5,9 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
-from phm_dask.geometry.detections import Detections
 
 
 def pair_images(found: Mapping[str, Detections], labelled: Sequence[str]) -> dict[str, Detections]:

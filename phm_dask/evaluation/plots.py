@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 
 from phm_dask.evaluation.categorisation import roc_curve
 from phm_dask.evaluation.figures import Figures, contest, ranking
-from phm_dask.evaluation.precision import precision_recall
 from phm_dask.evaluation.rules import GEOMETRIES, Rules
 from phm_dask.evaluation.tally import Tally
+from phm_dask.metrics.precision import precision_recall
 
 _COLOURS = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from phm_dask.evaluation import figures
 from phm_dask.evaluation.mistakes import Mistake
-from phm_dask.evaluation.precision import PROTOCOLS
 from phm_dask.evaluation.rules import Rules
 from phm_dask.evaluation.tables import as_text, tables_of
 from phm_dask.evaluation.tally import Tally
 from phm_dask.files import output, paths
+from phm_dask.metrics.precision import PROTOCOLS
 
 FORMAT_VERSION = 1
 JSON_NAME, REPORT_NAME = "evaluation.json", "report.html"

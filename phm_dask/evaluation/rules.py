@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phm_dask.errors import PhmError
-from phm_dask.evaluation.precision import PROTOCOLS, Protocol
+from phm_dask.metrics.precision import PROTOCOLS, Protocol
 from phm_dask.seeds import generator
 
 # The ways to compare a detection with a label. The last is for labels drawn as upright boxes

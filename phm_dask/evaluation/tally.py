@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phm_dask.columns import Columns
-from phm_dask.evaluation.matching import Matches, Overlaps, match_overlaps
+from phm_dask.data.dataset import LabelledImage, Objects
+from phm_dask.data.detections import Detections
 from phm_dask.evaluation.mistakes import Mistake, mistakes_in, worst
 from phm_dask.evaluation.rules import Rules
-from phm_dask.geometry.boxes import Boxes, angle_error, envelopes, transformed
-from phm_dask.geometry.dataset import LabelledImage, Objects
-from phm_dask.geometry.detections import Detections
+from phm_dask.geometry.boxes import Boxes, angle_error, axis_aligned, transformed
+from phm_dask.metrics.matching import Matches, Overlaps, match_overlaps
 
 FALSE_ALARM, HIT, IGNORED = 0, 1, 2
 _UNTURNED = np.eye(2, 3)
@@ -75,11 +75,11 @@ def judge(
     objects = replace(objects, boxes=transformed(objects.boxes, matrix))
     found_is, object_is = found.labels[:, None] == labels, objects.labels[:, None] == labels
 
-    upright_truth = replace(objects, boxes=envelopes(objects.boxes))
+    upright_truth = replace(objects, boxes=axis_aligned(objects.boxes))
     matches = [  # in the order of GEOMETRIES
         _at_each_threshold(found, found.boxes, objects, rules),
-        _at_each_threshold(found, envelopes(found.boxes), upright_truth, rules),
-        _at_each_threshold(found, found.upright_boxes, upright_truth, rules),
+        _at_each_threshold(found, axis_aligned(found.boxes), upright_truth, rules),
+        _at_each_threshold(found, found.axis_aligned_boxes, upright_truth, rules),
     ]
     outcome = [[HIT * m.hit + IGNORED * m.ignored for m in geometry] for geometry in matches]
     loose = matches[0][0]

@@ -1,1 +1,1 @@
-"""Key points, descriptors and codebooks, shared by both methods."""
+"""Key points, HOG and other descriptors, and codebooks, shared by both methods."""

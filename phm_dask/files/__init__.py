@@ -1,1 +1,1 @@
-"""Everything that is read or written: images, labels, results and models."""
+"""Everything that is read or written but models: images, labels, settings and results."""

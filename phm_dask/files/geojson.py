@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
 from phm_dask.files import output, paths
 from phm_dask.geometry.boxes import BOX_COLUMNS, corners
-from phm_dask.geometry.detections import Detections
 
 try:
     import rasterio

@@ -11,9 +11,11 @@ from functools import lru_cache
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+import PIL.Image
+from PIL import ExifTags, ImageOps
 from PIL.PngImagePlugin import PngImageFile
 
+from phm_dask.data.image import Image, NamedArray, Source
 from phm_dask.errors import PhmError
 from phm_dask.files import output, paths
 from phm_dask.files.levels import (
@@ -23,13 +25,12 @@ from phm_dask.files.levels import (
     band_indices,
     measure_levels,
     to_grey,
-    to_rgb,
 )
 
 if TYPE_CHECKING:
     from phm_dask.files.tiffs import TiffScene
 
-ImageSource = paths.PathLike | np.ndarray | Image.Image
+ImageSource = paths.PathLike | np.ndarray | NamedArray | PIL.Image.Image
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif"}
@@ -47,48 +48,55 @@ _MAX_WEB_DOWNLOAD = 2**26  # a larger TIFF needs a server that offers parts of f
 _WHOLE = (slice(None), slice(None))
 
 # Pillow's own limit is below the size of ordinary aerial scenes, and can only be set globally.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+if PIL.Image.MAX_IMAGE_PIXELS is not None:
+    PIL.Image.MAX_IMAGE_PIXELS = max(PIL.Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
 
 
 def is_image(path: str) -> bool:
     return paths.suffix(path) in IMAGE_SUFFIXES
 
 
-def read_grey(source: ImageSource, bands: Bands = None) -> np.ndarray:
-    """Return a C-contiguous 2-D uint8 array. It may be the caller's own, so do not write to it.
+def read_image(
+    source: ImageSource, bands: Bands = None, *, colour: bool = True, window: Window = _WHOLE
+) -> Image:
+    """Decode an image, or a window of it, which is cheap where `reads_by_window` says so.
 
-    ``bands`` are counted from 1: three are mixed as red, green and blue, other numbers evenly.
+    ``bands`` are counted from 1: three are red, green and blue, and other numbers are mixed evenly
+    into grey. Without ``colour`` the image is grey, which a JPEG gives sooner.
     """
-    return to_grey(_read(source, bands, "L"))
+    picture = _read(source, bands, "RGB" if colour else "L", window)
+    return Image(picture if colour and picture.shape[2] == 3 else to_grey(picture))
+
+
+def read_grey(source: ImageSource, bands: Bands = None) -> np.ndarray:
+    """Return a C-contiguous 2-D uint8 array. It may be the caller's own, so do not write to it."""
+    return read_image(source, bands, colour=False).grey
 
 
 def read_rgb(source: ImageSource, bands: Bands = None) -> np.ndarray:
-    """Return a fresh (height, width, 3) uint8 array."""
-    return to_rgb(_read(source, bands, "RGB"))
+    """Return a fresh (height, width, 3) uint8 array, which the caller may draw on."""
+    return read_image(source, bands).rgb.copy()
 
 
-def read_window(path: str, window: Window, bands: Bands = None) -> np.ndarray:
-    """Return ``read_grey(path, bands)[window]``, cheaply where `reads_by_window` says so."""
-    with _opened(path) as image:
-        if not isinstance(image, Image.Image) and not image.stack_shape:
-            return to_grey(_from_scene(image, path, window, bands))
-    return np.ascontiguousarray(read_grey(path, bands)[window])
-
-
-def reads_by_window(path: str) -> bool:
+def reads_by_window(path: Source) -> bool:
     """Tell whether a window costs less than the whole image."""
+    if isinstance(path, NamedArray):
+        return False
     with _opened(path, header_only=True) as image:
         return (
-            not isinstance(image, Image.Image) and not image.stack_shape and image.has_cheap_windows
+            not isinstance(image, PIL.Image.Image)
+            and not image.stack_shape
+            and image.has_cheap_windows
         )
 
 
-def image_shape(path: paths.PathLike) -> tuple[int, int]:
+def image_shape(path: paths.PathLike | NamedArray) -> tuple[int, int]:
     """Return the height and width after EXIF rotation, from the header alone."""
+    if isinstance(path, NamedArray):
+        return _bands_last(path.pixels).shape[:2]
     with _opened(paths.absolute(path), header_only=True) as image:
-        if not isinstance(image, Image.Image):
+        if not isinstance(image, PIL.Image.Image):
             stack = image.stack_shape
             return _bands_last(np.broadcast_to(0, stack)).shape[:2] if stack else image.shape
         sideways = _orientation(image) >= 5 and image.format != "TIFF"  # whose size is upright
@@ -98,26 +106,26 @@ def image_shape(path: paths.PathLike) -> tuple[int, int]:
 def exif_orientation(path: str) -> int:
     """Return how the stored pixels are turned, as EXIF numbers it from 1 (upright) to 8."""
     with _opened(path, header_only=True) as image:
-        return _orientation(image) if isinstance(image, Image.Image) else 1
+        return _orientation(image) if isinstance(image, PIL.Image.Image) else 1
 
 
-def _orientation(image: Image.Image) -> int:
-    value = Image.Image.getexif(image).get(ExifTags.Base.Orientation)  # PNG's own would decode
+def _orientation(image: PIL.Image.Image) -> int:
+    value = PIL.Image.Image.getexif(image).get(ExifTags.Base.Orientation)  # PNG's own would decode
     return next((known for known in range(1, 9) if known == value), 1)
 
 
 def write_picture(path: paths.PathLike, rgb: np.ndarray) -> None:
     """Write a grey or colour uint8 array, in the format that the extension names."""
     path = paths.absolute(path)
-    kind = Image.registered_extensions().get(paths.suffix(path))
+    kind = PIL.Image.registered_extensions().get(paths.suffix(path))
     if kind not in _DECODERS:
         raise PhmError(f"cannot write {paths.redact(path)}: name a picture, such as .png or .jpg")
     with output.new_file(path) as file, paths.naming(path, "write"):
-        Image.fromarray(rgb).save(file, kind, **({"quality": 92} if kind == "JPEG" else {}))
+        PIL.Image.fromarray(rgb).save(file, kind, **({"quality": 92} if kind == "JPEG" else {}))
 
 
 @contextmanager
-def _opened(path: str, header_only: bool = False) -> Iterator["Image.Image | TiffScene"]:
+def _opened(path: str, header_only: bool = False) -> Iterator["PIL.Image.Image | TiffScene"]:
     """Read the header and check the size. Errors in the block name the file as well."""
     with paths.naming(path), _stream(path, header_only) as file:
         is_tiff = file.read(4) in _TIFF_SIGNATURES
@@ -132,10 +140,10 @@ def _opened(path: str, header_only: bool = False) -> Iterator["Image.Image | Tif
                 yield scene
                 return
         try:
-            image = Image.open(file, formats=_DECODERS)
-        except Image.UnidentifiedImageError:
+            image = PIL.Image.open(file, formats=_DECODERS)
+        except PIL.Image.UnidentifiedImageError:
             raise OSError("it is damaged, or not an image in a supported format") from None
-        except Image.DecompressionBombError:
+        except PIL.Image.DecompressionBombError:
             raise OSError(f"it has far more pixels than the limit of {MAX_PIXELS:,}") from None
         _check_size(image.size[::-1], MAX_PIXELS, path)
         yield image
@@ -161,24 +169,26 @@ def _check_size(shape: tuple[int, ...], limit: int, name: str) -> None:
         )
 
 
-def _read(source: ImageSource, bands: Bands, mode: str) -> np.ndarray:
+def _read(source: ImageSource, bands: Bands, mode: str, window: Window) -> np.ndarray:
     """Return (height, width, bands) bytes. In ``mode`` "L", a JPEG skips its colour."""
-    if isinstance(source, Image.Image):
-        return _from_array(_samples(ImageOps.exif_transpose(source)), bands, "the image")
+    if isinstance(source, PIL.Image.Image):
+        return _from_array(_samples(ImageOps.exif_transpose(source)), bands, "the image")[window]
+    if isinstance(source, NamedArray):
+        return _from_array(source.pixels, bands, source.name)[window]
     if not isinstance(source, str | os.PathLike):
-        return _from_array(source, bands, "the array")
+        return _from_array(source, bands, "the array")[window]
     path = paths.absolute(source)
     with _opened(path) as image:
-        if not isinstance(image, Image.Image):
+        if not isinstance(image, PIL.Image.Image):
             if image.stack_shape:
-                return _from_array(image.tiff.asarray(), bands, paths.redact(path))
-            return _from_scene(image, path, _WHOLE, bands)
+                return _from_array(image.tiff.asarray(), bands, paths.redact(path))[window]
+            return _from_scene(image, path, window, bands)
         if not bands:
             image.draft(mode, None)
         if isinstance(image, PngImageFile) and image.tile[0].args in _DEEP_COLOUR:
-            return _from_array(_deep_png(path), bands, paths.redact(path))
+            return _from_array(_deep_png(path), bands, paths.redact(path))[window]
         ImageOps.exif_transpose(image, in_place=True)
-        return _from_array(_samples(image), bands, paths.redact(path))
+        return _from_array(_samples(image), bands, paths.redact(path))[window]
 
 
 def _deep_png(path: str) -> np.ndarray:
@@ -188,7 +198,7 @@ def _deep_png(path: str) -> np.ndarray:
     return imagecodecs.png_decode(paths.read_bytes(path))
 
 
-def _samples(image: Image.Image) -> np.ndarray:
+def _samples(image: PIL.Image.Image) -> np.ndarray:
     if image.mode.startswith(("I", "F")):
         return np.asarray(image)
     if image.has_transparency_data:

@@ -121,10 +121,3 @@ def to_grey(picture: np.ndarray) -> np.ndarray:
     if picture.shape[2] == 3:
         return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
     return np.ascontiguousarray(picture.mean(axis=2, dtype=np.float32) + 0.5, dtype=np.uint8)
-
-
-def to_rgb(picture: np.ndarray) -> np.ndarray:
-    """Return a fresh colour picture, which the caller may draw on."""
-    if picture.shape[2] == 3:
-        return np.array(picture, order="C")
-    return cv2.cvtColor(to_grey(picture), cv2.COLOR_GRAY2RGB)

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from phm_dask.data.dataset import Dataset
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
-from phm_dask.geometry.dataset import Dataset
 
 _WORTH_LISTING = 16  # on object storage, one listing replaces up to a thousand requests
 _MAX_NAMED = 200

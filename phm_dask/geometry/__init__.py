@@ -1,1 +1,1 @@
-"""Turned boxes, their overlap, and the records built on them."""
+"""Oriented boxes: their geometry, IoU and non-maximum suppression."""

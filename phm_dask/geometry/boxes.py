@@ -1,7 +1,7 @@
-"""The one box type: rows of (cx, cy, width, height, angle) in a float64 array.
+"""Oriented boxes: rows of (cx, cy, width, height, angle) in a float64 array.
 
 Coordinates are pixels from the image's top-left corner, so the first pixel's centre is (0.5, 0.5).
-The angle is the turn of the width axis from +x, in degrees, clockwise on screen, in [0, 360).
+The angle is the rotation of the width axis from +x, in degrees, clockwise on screen, in [0, 360).
 """
 
 import numpy as np
@@ -40,8 +40,8 @@ def corners(boxes: Boxes) -> np.ndarray:
     return np.stack([points.real, points.imag], axis=-1)
 
 
-def envelope_sides(boxes: Boxes, roundness: ArrayLike = 1.0) -> np.ndarray:
-    """Return the (n, 2) width and height of the upright box around each object.
+def axis_aligned_sides(boxes: Boxes, roundness: ArrayLike = 1.0) -> np.ndarray:
+    """Return the (n, 2) width and height of the axis-aligned box around each object.
 
     ``roundness`` is the object's outline in its box: 1 fills the corners, 2 is the inscribed
     ellipse, and larger values tend to a diamond or a cross.
@@ -54,13 +54,15 @@ def envelope_sides(boxes: Boxes, roundness: ArrayLike = 1.0) -> np.ndarray:
     return (along**power + across**power) ** (1 / power)
 
 
-def envelopes(boxes: Boxes, roundness: ArrayLike = 1.0) -> Boxes:
-    """Return the upright box around each object; see `envelope_sides`."""
-    return np.column_stack([boxes[:, :2], envelope_sides(boxes, roundness), np.zeros(len(boxes))])
+def axis_aligned(boxes: Boxes, roundness: ArrayLike = 1.0) -> Boxes:
+    """Return the axis-aligned box around each object; see `axis_aligned_sides`."""
+    return np.column_stack(
+        [boxes[:, :2], axis_aligned_sides(boxes, roundness), np.zeros(len(boxes))]
+    )
 
 
 def transformed(boxes: Boxes, matrix: np.ndarray) -> Boxes:
-    """Move boxes by a 2×3 matrix that turns, scales evenly and shifts."""
+    """Move boxes by a 2×3 matrix that rotates, scales evenly and shifts."""
     turn = complex(matrix[0, 0], matrix[1, 0])
     centre = boxes[:, :2] @ matrix[:, :2].T + matrix[:, 2]
     angle = boxes[:, 4] + np.degrees(np.angle(turn))
@@ -68,13 +70,13 @@ def transformed(boxes: Boxes, matrix: np.ndarray) -> Boxes:
 
 
 def angle_error(a: ArrayLike, b: ArrayLike, period: ArrayLike = 360.0) -> np.ndarray:
-    """Return the signed turn from b to a, in degrees, within half a period of 0."""
+    """Return the signed rotation from b to a, in degrees, within half a period of 0."""
     half = np.asarray(period) / 2
     return (np.subtract(a, b) + half) % (2 * half) - half
 
 
-def turned(boxes: Boxes, degrees: np.ndarray | float) -> Boxes:
-    """Turn each box clockwise about its own centre."""
+def rotated(boxes: Boxes, degrees: np.ndarray | float) -> Boxes:
+    """Rotate each box clockwise about its own centre."""
     return as_boxes(np.column_stack([boxes[:, :4], boxes[:, 4] + degrees]))
 
 

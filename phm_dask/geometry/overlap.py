@@ -1,4 +1,4 @@
-"""Overlap of turned boxes (eq. 18), and suppression of duplicates."""
+"""IoU of oriented boxes (eq. 18), and non-maximum suppression (NMS)."""
 
 import numpy as np
 
@@ -18,24 +18,24 @@ def intersections(a: Boxes, b: Boxes) -> np.ndarray:
     return _intersections(_framed(a), _framed(b))
 
 
-def suppress(
+def nms(
     boxes: Boxes,
     scores: np.ndarray,
     max_iou: float,
     max_inside: float = 1.0,
-    max_turn: float = 180.0,
+    max_angle: float = 180.0,
 ) -> np.ndarray:
     """Return the indices of the boxes that no better surviving box overlaps, best first.
 
     Two boxes overlap when their IoU exceeds ``max_iou``, or when more than ``max_inside`` of the
-    smaller lies in the larger, provided that their headings are within ``max_turn`` degrees.
+    smaller lies in the larger, provided that their headings are within ``max_angle`` degrees.
     """
     order = np.argsort(-scores, kind="stable")
     ranked = _framed(boxes[order])
     by_x = np.argsort(ranked[:, 0], kind="stable")
     places = np.argsort(by_x)
     reach = ranked[:, 6].max(initial=0.0)
-    limits = float(max_iou), float(max_inside), np.cos(np.radians(max_turn)) - 1e-9
+    limits = float(max_iou), float(max_inside), np.cos(np.radians(max_angle)) - 1e-9
     return order[_survivors(ranked, by_x, places, reach, *limits)]
 
 
@@ -57,7 +57,7 @@ def _in_frame(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float, float]
 
 @inline
 def _most_shared(a: np.ndarray, b: np.ndarray) -> float:
-    """Return a cheap upper bound on the shared area, from b's envelope in a's frame."""
+    """Return a cheap upper bound on the shared area, from b's bounding box in a's frame."""
     x, y, cos, sin = _in_frame(a, b)
     half_x, half_y = (
         (abs(b[2] * cos) + abs(b[3] * sin)) / 2,

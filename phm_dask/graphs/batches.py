@@ -15,7 +15,7 @@ from phm_dask.graphs.cluster import shared
 from phm_dask.graphs.survey import Batch, survey
 from phm_dask.graphs.tasks import Detect, Task
 from phm_dask.graphs.threads import one_thread
-from phm_dask.graphs.tiles import Tile, find_in_tile, merge_tiles, open_pixels, tiles_for
+from phm_dask.tiling import Tile, find_in_tile, merge_tiles, open_pixels, tiles_for
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -112,7 +112,7 @@ def _scene(task: Delayed, batch: Batch, tiles: list[Tile]) -> Delayed:
 
 
 def _open_scene(task: Detect, image: str) -> Outcome:
-    return _attempt(image, lambda: open_pixels(image, task.settings)[0])
+    return _attempt(image, lambda: open_pixels(task.model, image, task.settings)[0])
 
 
 def _run_tile(task: Detect, opened: Outcome, tile: Tile) -> Outcome:
@@ -128,5 +128,6 @@ def _join_tiles(
 ) -> list[Finished]:
     if failed := [part for part in parts if part.error]:
         return [(batch, failed[:1])]
-    (image,), found = batch.images, merge_tiles(tiles, [part.result for part in parts])
+    (image,) = batch.images
+    found = merge_tiles(tiles, [part.result for part in parts], task.model.overlap_limits)
     return [(batch, [_attempt(image, task.finish, image, found)])]

@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from phm_dask.data.dataset import Dataset, LabelledImage
+from phm_dask.data.detections import Detections
+from phm_dask.data.image import Image
 from phm_dask.errors import PhmError
 from phm_dask.evaluation.mistakes import Mistake
 from phm_dask.evaluation.rules import Rules
 from phm_dask.evaluation.tally import Tally, judge, merge
 from phm_dask.files import images, paths
 from phm_dask.files.levels import Bands
-from phm_dask.geometry.dataset import Dataset, LabelledImage
-from phm_dask.geometry.detections import Detections
-from phm_dask.geometry.turning import turn_image, turning_matrix
+from phm_dask.geometry.rotation import rotate_image, rotation_matrix
 from phm_dask.graphs.cluster import bag_of, compute, shared
 from phm_dask.graphs.threads import one_thread
-from phm_dask.graphs.tiles import find_tiled
 from phm_dask.pictures.close_ups import close_up, window_around
 from phm_dask.settings import Settings
+from phm_dask.tiling import find_tiled
 
 _SHOWINGS_PER_TASK = 8
 
@@ -43,11 +44,11 @@ class ModelExam:
         return merge([self._turned(item, grey, turn) for turn in self.rules.turns_of(number)])
 
     def _turned(self, item: LabelledImage, grey: np.ndarray, turn: float) -> Tally:
-        turned, (matrix, _) = turn_image(grey, turn), turning_matrix(grey.shape, turn)
+        turned, (matrix, _) = rotate_image(grey, turn), rotation_matrix(grey.shape, turn)
         found, scores = find_tiled(self.model, turned, self.settings, 0.0), None
         if self.classifies:
             wanted = [self.model.labels.index(label) for label in self.rules.labels]
-            scores = np.asarray(self.model.classify(turned))[wanted]
+            scores = np.asarray(self.model.classify(Image(turned)))[wanted]
         return judge(item, found, self.rules, turn, matrix, scores)
 
 
@@ -101,7 +102,7 @@ def _judge_all(
 def _draw(mistake: Mistake, bands: Bands) -> np.ndarray | None:
     try:
         window = window_around(mistake.culprit.boxes, images.image_shape(mistake.image))
-        grey = images.read_window(mistake.image, window, bands)
+        grey = images.read_image(mistake.image, bands, colour=False, window=window).grey
     except PhmError:  # a table can be scored without its images
         return None
     return close_up(grey, window, mistake.truth.boxes, mistake.found.boxes)

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 from dask.delayed import delayed
 
+from phm_dask.data.dataset import Dataset, LabelledImage, Objects
+from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
-from phm_dask.geometry.dataset import Dataset, LabelledImage, Objects
-from phm_dask.geometry.detections import Detections
 from phm_dask.graphs.cluster import bag_of, compute, persist, shared
 from phm_dask.graphs.gram import Blocks, gram_array
 from phm_dask.graphs.patches import fit_encoder, view_of
 from phm_dask.graphs.threads import one_thread
-from phm_dask.graphs.tiles import find_tiled
 from phm_dask.highorder.kernel import Kernel
 from phm_dask.highorder.learning import Sample, learn_class
 from phm_dask.highorder.model import HighOrderModel, WeakClass
@@ -22,6 +21,7 @@ from phm_dask.highorder.supports import Supports
 from phm_dask.highorder.svm import Svm, fit_svm
 from phm_dask.seeds import generator
 from phm_dask.settings import Settings
+from phm_dask.tiling import find_tiled
 
 MOST_IMAGES = 20_000  # the SVM needs the whole Gram matrix on one worker
 _MOST_MIRRORED = 4000  # mirror images triple the work, and larger sets gain little

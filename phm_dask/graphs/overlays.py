@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
+from phm_dask.data.detections import Detections
 from phm_dask.files import images, paths
 from phm_dask.files.levels import Bands
-from phm_dask.geometry.detections import Detections
 
 SUFFIX = ".overlay.jpg"
 _LONGEST_SIDE = 8192  # a larger scene is drawn smaller
@@ -57,7 +57,9 @@ def _picture(image: str, bands: Bands) -> tuple[np.ndarray, int]:
 
     def block(y: int, x: int) -> np.ndarray:
         window = (slice(y, y + side), slice(x, x + side))
-        return images.read_window(image, window, bands)[::step, ::step].copy()
+        return (
+            images.read_image(image, bands, colour=False, window=window).grey[::step, ::step].copy()
+        )
 
     blocks = [[block(y, x) for x in range(0, width, side)] for y in range(0, height, side)]
     return np.block(blocks), step

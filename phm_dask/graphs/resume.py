@@ -12,7 +12,7 @@ from dataclasses import fields
 from typing import Any
 
 import phm_dask
-from phm_dask.files import parts, paths, trees
+from phm_dask.files import parts, paths
 from phm_dask.files.formats import check_output
 from phm_dask.files.parts import Record
 from phm_dask.graphs.batches import Outcome, finished, record_of, rows
@@ -21,6 +21,7 @@ from phm_dask.graphs.presence import require_visible
 from phm_dask.graphs.report import Report
 from phm_dask.graphs.survey import Batch, survey
 from phm_dask.graphs.tasks import Task
+from phm_dask.storage import trees
 
 log = logging.getLogger("phm_dask")
 

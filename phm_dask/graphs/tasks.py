@@ -2,24 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
-import numpy as np
-
+from phm_dask.data.detections import Detections
+from phm_dask.detection.model import Classifier, Model
 from phm_dask.errors import PhmError
 from phm_dask.files import images
 from phm_dask.geometry.boxes import BOX_COLUMNS
-from phm_dask.geometry.detections import Detections
 from phm_dask.graphs.overlays import Overlays
-from phm_dask.graphs.tiles import find_tiled
 from phm_dask.settings import Settings
+from phm_dask.tiling import find_tiled
 
 
 @dataclass(frozen=True)
 class Detect:
     """Find the objects. A graph may instead run the tiles apart, and then call `finish`."""
 
-    model: Any
+    model: Model
     settings: Settings
     min_score: float = 0.5
     overlays: Overlays | None = None
@@ -48,14 +47,15 @@ class Detect:
 class Classify:
     """Score the whole image for each class."""
 
-    model: Any
+    model: Classifier
     settings: Settings
 
     title: ClassVar = "Classifying"
     numbers: ClassVar = ("score",)
 
     def run(self, image: str) -> list[tuple[str, float]]:
-        scores = np.asarray(self.model.classify(images.read_grey(image, self.settings.bands)))
+        decoded = images.read_image(image, self.settings.bands, colour=self.model.uses_colour)
+        scores = self.model.classify(decoded)
         return list(zip(self.model.labels, scores.tolist(), strict=True))
 
     @staticmethod

@@ -1,48 +1,36 @@
 """Probabilities from scores, fitted on images that the scores were not learned from."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
+
+from phm_dask.detection.calibration import Calibration
 
 _COST = 3.0  # keeps the slope finite, and every score in use, when the classes do not overlap
 _HOPELESS = -12.0
 _LEAST_WEIGHT = 0.05  # more evidence never lowers the probability
 
 
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """A logistic function of one or more scores."""
+def fit_calibration(
+    scores: np.ndarray, truth: np.ndarray, share: float | None = None
+) -> Calibration:
+    """Fit to (n, scores), sampled from a population in which ``share`` is true.
 
-    weights: np.ndarray
-    bias: float
+    Without examples of both kinds, the answer is their share.
+    """
+    from sklearn.linear_model import LogisticRegression
 
-    @classmethod
-    def fit(cls, scores: np.ndarray, truth: np.ndarray, share: float | None = None) -> Self:
-        """Fit to (n, scores), sampled from a population in which ``share`` is true.
+    if truth.all() or not truth.any():
+        return Calibration(np.zeros(scores.shape[1]), _logit((truth.sum() + 1) / (len(truth) + 2)))
+    mean, spread = scores.mean(axis=0), scores.std(axis=0)
+    spread[spread == 0] = 1
+    logistic = LogisticRegression(C=_COST).fit((scores - mean) / spread, truth)
+    weights = np.maximum(logistic.coef_[0], _LEAST_WEIGHT) / spread
+    prior = _logit(share) - _logit(truth.mean()) if share else 0.0
+    return Calibration(weights, float(logistic.intercept_[0] - mean @ weights + prior))
 
-        Without examples of both kinds, the answer is their share.
-        """
-        from sklearn.linear_model import LogisticRegression
 
-        if truth.all() or not truth.any():
-            return cls(np.zeros(scores.shape[1]), _logit((truth.sum() + 1) / (len(truth) + 2)))
-        mean, spread = scores.mean(axis=0), scores.std(axis=0)
-        spread[spread == 0] = 1
-        logistic = LogisticRegression(C=_COST).fit((scores - mean) / spread, truth)
-        weights = np.maximum(logistic.coef_[0], _LEAST_WEIGHT) / spread
-        prior = _logit(share) - _logit(truth.mean()) if share else 0.0
-        return cls(weights, float(logistic.intercept_[0] - mean @ weights + prior))
-
-    def log_odds(self, scores: np.ndarray) -> np.ndarray:
-        return scores @ self.weights + self.bias
-
-    def probability(self, scores: np.ndarray) -> np.ndarray:
-        return np.exp(-np.logaddexp(0, -self.log_odds(scores)))
-
-    def best(self, scores: np.ndarray) -> float:
-        """Return the highest log-odds, with a floor that also stands for having no rows."""
-        return float(self.log_odds(scores).max(initial=_HOPELESS))
+def best_log_odds(calibration: Calibration, scores: np.ndarray) -> float:
+    """Return the highest log-odds, with a floor that also stands for having no rows."""
+    return float(calibration.log_odds(scores).max(initial=_HOPELESS))
 
 
 def _logit(share: float) -> float:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phm_dask.detection.calibration import Calibration
 from phm_dask.evaluation.categorisation import accuracy_at_equal_error
+from phm_dask.features.hog import Grid, hog_pyramid
 from phm_dask.geometry.boxes import Boxes, sizes
 from phm_dask.highorder.alignment import learn_windows
-from phm_dask.highorder.calibration import Calibration
+from phm_dask.highorder.calibration import best_log_odds, fit_calibration
 from phm_dask.highorder.exemplars import Exemplars
 from phm_dask.highorder.locators import SubwindowLocator, VotingLocator
 from phm_dask.highorder.model import WeakClass
@@ -16,7 +18,6 @@ from phm_dask.highorder.supports import Supports
 from phm_dask.highorder.svm import Svm, deal_folds
 from phm_dask.highorder.template import CELLS, Template, hog_rows, jittered
 from phm_dask.highorder.views import SizeRange, View
-from phm_dask.pairhough.hog import Grid, hog_pyramid
 
 _SMALLEST, _LARGEST = 0.4, 3.0  # times the learned windows
 _COPIES, _FALSE_WINDOWS = 6, 12  # that each image gives the template
@@ -66,8 +67,8 @@ def learn_class(sample: Sample, zoom: float, rng: np.random.Generator) -> WeakCl
         scores = _held_out_subwindows(sample, locator, size_range)
     of_windows, evidence = _calibrate_windows(scores, truth), sample.decisions[:, None]
     if kernel.settings.classify_by_windows:
-        evidence = np.column_stack([evidence, [of_windows.best(own) for own in scores]])
-    of_images = Calibration.fit(evidence, truth, sample.has_label.mean())
+        evidence = np.column_stack([evidence, [best_log_odds(of_windows, own) for own in scores]])
+    of_images = fit_calibration(evidence, truth, sample.has_label.mean())
     accuracy = accuracy_at_equal_error(of_images.log_odds(evidence), truth)
     return WeakClass(
         sample.label,
@@ -131,5 +132,5 @@ def _calibrate_windows(scores: list[np.ndarray], truth: np.ndarray) -> Calibrati
     for _ in range(2):
         ranked = [own[np.argsort(-own @ calibration.weights, kind="stable")] for own in scores]
         kept = [own[:1] if true else own for own, true in zip(ranked, truth, strict=True)]
-        calibration = Calibration.fit(np.vstack(kept), np.repeat(truth, [*map(len, kept)]))
+        calibration = fit_calibration(np.vstack(kept), np.repeat(truth, [*map(len, kept)]))
     return calibration

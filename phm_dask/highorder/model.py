@@ -6,19 +6,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phm_dask.geometry.boxes import Boxes, angle_error, sizes
-from phm_dask.geometry.detections import Detections
-from phm_dask.geometry.explanation import Explanation
-from phm_dask.geometry.overlap import suppress
-from phm_dask.highorder.calibration import Calibration
+from phm_dask.data.detections import Detections
+from phm_dask.data.explanation import Explanation
+from phm_dask.data.image import Image
+from phm_dask.detection.calibration import Calibration
+from phm_dask.detection.nms import OverlapLimits
+from phm_dask.detection.search import in_search_range
+from phm_dask.features.hog import hog_pyramid
+from phm_dask.geometry.boxes import Boxes
+from phm_dask.geometry.overlap import nms
+from phm_dask.highorder.calibration import best_log_odds
 from phm_dask.highorder.locators import SubwindowLocator, VotingLocator
 from phm_dask.highorder.patches import OCTAVE
 from phm_dask.highorder.supports import Supports
 from phm_dask.highorder.views import Encoder, SizeRange, View
-from phm_dask.pairhough.hog import hog_pyramid
 from phm_dask.settings.features import SearchSettings
 
-_MAX_IOU, _MOST_INSIDE = 0.3, 0.6
+_LIMITS = OverlapLimits(iou=0.3, inside=0.6)  # each class is found without regard to the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,28 +51,38 @@ class HighOrderModel:
     def labels(self) -> tuple[str, ...]:
         return tuple(each.label for each in self.classes)
 
-    def classify(self, grey: np.ndarray) -> np.ndarray:
-        """Return the probability that a grey image holds each class."""
-        view = self.encoder.view(grey)
+    @property
+    def uses_colour(self) -> bool:
+        return False
+
+    @property
+    def overlap_limits(self) -> OverlapLimits:
+        return _LIMITS
+
+    def classify(self, image: Image) -> np.ndarray:
+        """Return the probability that the image holds each class."""
+        view = self.encoder.view(image.grey)
         decisions = self.supports.decisions(view.patches)
         if any(mirrors := [each.mirrors for each in self.classes]):
-            mirrored = self.supports.decisions(self.encoder.view(grey[:, ::-1]).patches)
+            mirrored = self.supports.decisions(self.encoder.view(image.grey[:, ::-1]).patches)
             decisions = np.where(mirrors, (decisions + mirrored) / 2, decisions)
         evidence = [decisions]
         if self.supports.kernel.settings.classify_by_windows:
             # A photo of any resolution may show the object as large as the training views did.
             usual = replace(view, zoom=self.encoder.describer.zoom)
             located = self._locate(usual, SearchSettings())
-            evidence.append(np.array([c.window_calibration.best(s) for c, _, s in located]))
+            evidence.append(
+                np.array([best_log_odds(c.window_calibration, s) for c, _, s in located])
+            )
         rows = zip(self.classes, np.column_stack(evidence), strict=True)
         return np.array([each.image_calibration.probability(row) for each, row in rows])
 
-    def find(self, grey: np.ndarray, search: SearchSettings) -> Detections:
-        """Return every candidate in a grey image, best first."""
-        return self.localise(self.encoder.view(grey, math.inf), search)
+    def detect(self, image: Image, search: SearchSettings) -> Detections:
+        """Return every candidate, best first."""
+        return self.localise(self.encoder.view(image.grey, math.inf), search)
 
     def localise(self, view: View, search: SearchSettings) -> Detections:
-        """The part of `find` that comes after the features."""
+        """The part of `detect` that comes after the features."""
         parts = []
         for each, windows, scores in self._locate(view, search):
             if self.supports.kernel.settings.invariance != "rotation":
@@ -76,7 +90,7 @@ class HighOrderModel:
             chances = each.window_calibration.probability(scores)
             found = Detections.of(view.in_image(windows), [each.label] * len(windows), chances)
             found = found[_wanted(found.boxes, search)]
-            parts.append(found[suppress(found.boxes, found.scores, _MAX_IOU, _MOST_INSIDE)])
+            parts.append(found[nms(found.boxes, found.scores, _LIMITS.iou, _LIMITS.inside)])
         found = Detections.concatenate(parts)
         return found[np.argsort(-found.scores, kind="stable")]
 
@@ -101,9 +115,9 @@ class HighOrderModel:
     def largest_object(self, search: SearchSettings) -> float:
         return max(search.size_range(*each.size_range)[1] for each in self.classes)
 
-    def explain(self, grey: np.ndarray, search: SearchSettings) -> Explanation:
+    def explain(self, image: Image, search: SearchSettings, min_score: float) -> Explanation:
         """Give the patch scores of the best detection's class."""
-        view = self.encoder.view(grey, math.inf)
+        view = self.encoder.view(image.grey, math.inf)
         found, rows = self.localise(view, search), view.patches.rows
         shown = self.labels.index(found.labels[0]) if len(found) else 0
         scores = self.supports.patch_scores(view.patches, self.supports.coefficients[:, [shown]])
@@ -146,8 +160,5 @@ def _cut_to(windows: Boxes, shape: tuple[int, ...]) -> Boxes:
 
 
 def _wanted(boxes: Boxes, search: SearchSettings) -> np.ndarray:
-    span = search.angle_span
-    facing = np.abs(angle_error(boxes[:, 4], search.min_angle + span / 2)) <= span / 2
-    size = sizes(boxes)
-    sized = ((search.min_size or 0) <= size) & (size <= (search.max_size or math.inf))
-    return facing & sized & (boxes[:, 2:4].min(axis=1) >= 1)
+    wanted = in_search_range(boxes, search, search.min_size or 0, search.max_size or math.inf)
+    return wanted & (boxes[:, 2:4].min(axis=1) >= 1)

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from phm_dask.features.hog import CHANNELS, Grid, describe
 from phm_dask.features.pyramid import Pyramid
 from phm_dask.geometry.boxes import Boxes, as_boxes, headings
-from phm_dask.pairhough.hog import CHANNELS, Grid, describe
 
 CELLS = 48
 _RIDGE = 0.02 * 255**2  # added to each feature's variance

@@ -23,7 +23,7 @@ class Category:
     symmetry: int  # how many turns of a full circle look the same, or ROUND
     likeness: np.ndarray  # of the class to itself, at even turns around the circle
     mirror: Literal["left-right", "top-bottom"] | None  # the flip that gives another example
-    roundness: float  # the outline in the box; see `envelope_sides`
+    roundness: float  # the outline in the box; see `axis_aligned_sides`
     smallest: float
     largest: float
     log_size: float  # mean

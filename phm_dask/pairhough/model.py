@@ -5,15 +5,18 @@ from functools import partial
 
 import numpy as np
 
+from phm_dask.data.detections import Detections
+from phm_dask.data.explanation import Explanation
+from phm_dask.data.image import Image
+from phm_dask.detection.nms import OverlapLimits
+from phm_dask.detection.search import in_search_range
+from phm_dask.features.hog import hog_pyramid
 from phm_dask.features.pyramid import Pyramid, resized
-from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes, scaled, sizes
-from phm_dask.geometry.detections import Detections
-from phm_dask.geometry.explanation import Explanation
-from phm_dask.geometry.overlap import iou, suppress
+from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes, scaled
+from phm_dask.geometry.overlap import iou, nms
 from phm_dask.pairhough.calibration import Calibration, Candidates
 from phm_dask.pairhough.categories import ROUND, Category, Proposals
 from phm_dask.pairhough.folds import ALL_FOLDS
-from phm_dask.pairhough.hog import hog_pyramid
 from phm_dask.pairhough.modes import WEIGHT, VoteSpace
 from phm_dask.pairhough.ranking import Ranker
 from phm_dask.pairhough.summary import Quality, summarise
@@ -48,11 +51,19 @@ class PairHoughModel:
     def labels(self) -> tuple[str, ...]:
         return tuple(category.label for category in self.categories)
 
-    def find(self, grey: np.ndarray, search: SearchSettings) -> Detections:
-        """Return every candidate in a grey image, best first."""
-        image, ranges = resized(grey, self.shrink), self.size_ranges(search)
-        space = self.voter.vote(self.voter.pairs(image), ranges[self.voter.views.classes])
-        pyramid = hog_pyramid(image)
+    @property
+    def uses_colour(self) -> bool:
+        return False
+
+    @property
+    def overlap_limits(self) -> OverlapLimits:
+        return OverlapLimits(self.max_iou, _MOST_INSIDE, _RIVAL_IOU)
+
+    def detect(self, image: Image, search: SearchSettings) -> Detections:
+        """Return every candidate, best first."""
+        grey, ranges = resized(image.grey, self.shrink), self.size_ranges(search)
+        space = self.voter.vote(self.voter.pairs(grey), ranges[self.voter.views.classes])
+        pyramid = hog_pyramid(grey)
         candidates = self.rank(pyramid, space, self.propose(pyramid, space, ranges))
         return self.report(self.distinct(self.wanted(candidates, search)))
 
@@ -81,8 +92,7 @@ class PairHoughModel:
         offset = angle_error(boxes[:, 4], middle, 360 / np.maximum(symmetry, 1))
         offset[symmetry == ROUND] = np.clip(angle_error(0, middle), -span / 2, span / 2)
         boxes[:, 4] = middle + offset
-        low, high = self.size_ranges(search)[candidates.classes].T
-        suits = (np.abs(offset) <= span / 2) & (low <= sizes(boxes)) & (sizes(boxes) <= high)
+        suits = in_search_range(boxes, search, *self.size_ranges(search)[candidates.classes].T)
         return replace(candidates, boxes=as_boxes(boxes))[suits]
 
     def distinct(self, candidates: Candidates) -> Candidates:
@@ -91,10 +101,10 @@ class PairHoughModel:
         boxes = candidates.boxes.copy()
         for index in np.unique(candidates.classes):
             own = np.flatnonzero(candidates.classes == index)
-            best = suppress(boxes[own], odds[own], self.max_iou, _MOST_INSIDE)
+            best = nms(boxes[own], odds[own], self.max_iou, _MOST_INSIDE)
             kept[own[best]], boxes[own[best]] = True, _consensus(boxes[own], odds[own], best)
         candidates = replace(candidates, boxes=boxes)[kept]
-        return candidates[suppress(candidates.boxes, odds[kept], _RIVAL_IOU)]
+        return candidates[nms(candidates.boxes, odds[kept], _RIVAL_IOU)]
 
     def report(self, candidates: Candidates) -> Detections:
         scores = self.calibration.probability(candidates.evidence) * candidates.certainty
@@ -110,11 +120,11 @@ class PairHoughModel:
     def largest_object(self, search: SearchSettings) -> float:
         return float(self.size_ranges(search).max()) / self.shrink
 
-    def explain(self, grey: np.ndarray, search: SearchSettings) -> Explanation:
-        found, image = self.find(grey, search), resized(grey, self.shrink)
-        points, pairs = self.voter.keypoints(image), self.voter.pairs(image)
+    def explain(self, image: Image, search: SearchSettings, min_score: float) -> Explanation:
+        found, grey = self.detect(image, search), resized(image.grey, self.shrink)
+        points, pairs = self.voter.keypoints(grey), self.voter.pairs(grey)
         ranges = self.size_ranges(search)[self.voter.views.classes]
-        confident: Boxes = scaled(found.boxes[found.scores >= 0.5], self.shrink)
+        confident: Boxes = scaled(found.boxes[found.scores >= min_score], self.shrink)
         backers = self.voter.backers(pairs, ranges, confident)
         ends = backers.middles[:, None] + backers.halves[:, None] * [1, -1]
         votes = self.voter.vote(pairs, ranges).votes

@@ -7,7 +7,7 @@ import numpy as np
 
 from phm_dask.features.pyramid import Pyramid
 from phm_dask.geometry.boxes import Boxes, sizes
-from phm_dask.geometry.overlap import suppress
+from phm_dask.geometry.overlap import nms
 from phm_dask.pairhough.calibration import Calibration, Candidates
 from phm_dask.pairhough.categories import Category, Proposals, Views
 from phm_dask.pairhough.refiner import Refiner, Verdicts
@@ -94,5 +94,5 @@ def _promising(boxes: Boxes, odds: np.ndarray, room: float) -> Boxes:
     """Keep all likely boxes, and the best doubtful ones while there is room."""
     best = np.argsort(-odds, kind="stable")[: int(2 * room + (odds > 0).sum())]
     best = best[odds[best] > _HOPELESS]
-    distinct = best[suppress(boxes[best], odds[best], 0.75, max_turn=25)]
+    distinct = best[nms(boxes[best], odds[best], 0.75, max_angle=25)]
     return boxes[distinct[: int(room + (odds[distinct] > 0).sum())]]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from phm_dask.columns import Columns
+from phm_dask.features.hog import Grid, describe
 from phm_dask.features.pyramid import Pyramid
 from phm_dask.geometry.boxes import Boxes, angle_error, centres, headings, padded
 from phm_dask.pairhough.folds import ALL_FOLDS, members
-from phm_dask.pairhough.hog import Grid, describe
 
 # Outputs are the box's correction, whether it faces backwards, and a logit for each class.
 CORRECTION, BACKWARDS, CLASSES = slice(0, 5), 5, slice(6, None)

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from phm_dask.compiled import inline, kernel
+from phm_dask.features.hog import CHANNELS, Grid, describe_image, quarter_turn
 from phm_dask.features.pyramid import Pyramid
-from phm_dask.geometry.boxes import envelope_sides
+from phm_dask.geometry.boxes import axis_aligned_sides
 from phm_dask.pairhough.categories import Proposals, Views
-from phm_dask.pairhough.hog import CHANNELS, Grid, describe_image, quarter_turn
 from phm_dask.pairhough.templates import Template, cells_along
 
 _SCALES_PER_OCTAVE = 3
@@ -81,7 +81,7 @@ def _dense_hog(pyramid: Pyramid, cell: float, angle: float, samples: int) -> np.
     """Return (CHANNELS, rows, columns) over a turned window that holds the whole image."""
     height, width = pyramid[0].shape
     whole = np.array([[width / 2, height / 2, width, height, angle]])
-    columns, rows = np.ceil(envelope_sides(whole)[0] / cell + 2 * _RIM).astype(int)
+    columns, rows = np.ceil(axis_aligned_sides(whole)[0] / cell + 2 * _RIM).astype(int)
     whole[0, 2:4] = columns * cell, rows * cell
     cells = describe_image(pyramid, whole, Grid(int(rows), int(columns), samples))
     return np.ascontiguousarray(cells.transpose(2, 0, 1), np.float32)

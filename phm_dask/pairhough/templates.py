@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from phm_dask.features.hog import Grid, describe
 from phm_dask.features.pyramid import Pyramid
 from phm_dask.geometry.boxes import Boxes, sizes
 from phm_dask.pairhough.folds import ALL_FOLDS, members
-from phm_dask.pairhough.hog import Grid, describe
 
 _CELLS, _SAMPLES = 32, 4
 

@@ -9,7 +9,7 @@ from phm_dask.features.codebook import KMeansCodebook
 from phm_dask.features.coding_tree import CodingTree
 from phm_dask.features.extraction import extract
 from phm_dask.features.keypoints import Keypoints
-from phm_dask.geometry.boxes import Boxes, centres, headings, sizes, turned
+from phm_dask.geometry.boxes import Boxes, centres, headings, rotated, sizes
 from phm_dask.pairhough.categories import Proposals, Views
 from phm_dask.pairhough.folds import ALL_FOLDS
 from phm_dask.pairhough.modes import COS, SIN, SIZE, SPACE, WEIGHT, VoteSpace
@@ -90,7 +90,9 @@ class Voter:
         boxes = views.boxes(view, modes[:, :2], modes[:, SIZE], angle)
         found = Proposals(boxes, view, modes[:, WEIGHT])
         if self.folded:  # a folded space cannot tell front from back
-            return Proposals.concatenate([found, Proposals(turned(boxes, 180), view, found.scores)])
+            return Proposals.concatenate(
+                [found, Proposals(rotated(boxes, 180), view, found.scores)]
+            )
         return found
 
     def support(self, space: VoteSpace, boxes: Boxes, views: np.ndarray) -> np.ndarray:

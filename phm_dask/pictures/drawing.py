@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from phm_dask.data.detections import Detections
 from phm_dask.geometry.boxes import Boxes, centres, corners, headings
-from phm_dask.geometry.detections import Detections
 
 Colour = tuple[int, int, int]
 PAPER: Colour = (255, 255, 255)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from phm_dask.geometry.explanation import Explanation
+from phm_dask.data.explanation import Explanation
 from phm_dask.pictures.drawing import CLASS_COLOURS, Colour, as_rgb, draw_lines, overlay
 from phm_dask.pictures.sheets import contact_sheet, fitted
 

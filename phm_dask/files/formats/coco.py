@@ -106,7 +106,7 @@ def write(path: str, export: Export) -> None:
         size = {"width": shape[1], "height": shape[0]}
         images.append({"id": count, "file_name": name, **size, "path": paths.redact(page.image)})
         outlines = corners(page.objects.boxes).round(4).reshape(-1, 8).tolist()
-        for row, (cx, cy, width, height, _) in enumerate(page.upright_boxes.tolist()):
+        for row, (cx, cy, width, height, _) in enumerate(page.axis_aligned_boxes.tolist()):
             bbox = [round(v, 4) for v in (cx - width / 2, cy - height / 2, width, height)]
             flags = {"oriented": True, "truncated": bool(page.objects.truncated[row])}
             annotations.append(

@@ -6,6 +6,8 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 
+from phm_dask.data.dataset import Dataset
+from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
 from phm_dask.files.formats import coco, loading, table
@@ -16,8 +18,6 @@ from phm_dask.files.formats.marks import DescribedImage, Entry, Mark, as_objects
 from phm_dask.files.formats.splits import Split
 from phm_dask.files.images import is_image
 from phm_dask.files.missing import require_images
-from phm_dask.geometry.dataset import Dataset
-from phm_dask.geometry.detections import Detections
 
 Sources = paths.PathLike | Dataset | Iterable[paths.PathLike | Dataset]
 

@@ -11,13 +11,13 @@ from typing import Self
 
 import numpy as np
 
+from phm_dask.data.dataset import Dataset, Objects
+from phm_dask.data.detections import Detections
 from phm_dask.files import paths
 from phm_dask.files.formats.marks import DescribedImage
 from phm_dask.files.images import image_shape, is_image, read_rgb, write_picture
 from phm_dask.files.missing import missing_images
-from phm_dask.geometry.boxes import Boxes, envelopes
-from phm_dask.geometry.dataset import Dataset, Objects
-from phm_dask.geometry.detections import Detections
+from phm_dask.geometry.boxes import Boxes, axis_aligned
 
 Annotations = Dataset | Mapping[str, Detections] | Iterable[tuple[str, Detections]]
 
@@ -28,7 +28,7 @@ class Page:
 
     image: str
     objects: Objects
-    upright_boxes: Boxes
+    axis_aligned_boxes: Boxes
     scores: np.ndarray | None
     stated_shape: tuple[int, int] | None = None
 
@@ -37,11 +37,11 @@ def pages_of(annotations: Annotations) -> Iterator[Page]:
     if isinstance(annotations, Dataset):
         for item in annotations:
             shape = item.shape if isinstance(item, DescribedImage) else None
-            yield Page(item.image, item.objects, envelopes(item.objects.boxes), None, shape)
+            yield Page(item.image, item.objects, axis_aligned(item.objects.boxes), None, shape)
         return
     for image, found in annotations.items() if isinstance(annotations, Mapping) else annotations:
         objects = Objects.of(found.boxes, found.labels)
-        yield Page(paths.absolute(image), objects, found.upright_boxes, found.scores)
+        yield Page(paths.absolute(image), objects, found.axis_aligned_boxes, found.scores)
 
 
 def distinct(names: Iterable[str]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from phm_dask.geometry.dataset import LabelledImage, Objects
+from phm_dask.data.dataset import LabelledImage, Objects
 
 Box = tuple[float, float, float, float, float]
 

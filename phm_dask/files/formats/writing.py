@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
+from phm_dask.data.dataset import Dataset
 from phm_dask.errors import PhmError
 from phm_dask.files import output, paths
 from phm_dask.files.formats import coco, cvat, dota, parquet, yolo
 from phm_dask.files.formats.exports import Annotations, Export, Page, pages_of
 from phm_dask.files.formats.sheets import write_rows
 from phm_dask.files.formats.table import LABEL_COLUMNS
-from phm_dask.geometry.dataset import Dataset
 
 
 class _Writer(NamedTuple):

@@ -8,10 +8,10 @@ import dask.bag as db
 import numpy as np
 from dask.delayed import delayed
 
+from phm_dask.data.dataset import Dataset
 from phm_dask.features.pyramid import resized
-from phm_dask.files.images import image_shape, read_grey, read_window
+from phm_dask.files.images import image_shape, read_grey, read_image
 from phm_dask.geometry.boxes import sizes
-from phm_dask.geometry.dataset import Dataset
 from phm_dask.graphs.cluster import bag_of, compute, persist
 from phm_dask.pairhough.categories import Category, Views
 from phm_dask.pairhough.training.atlas import Atlas
@@ -84,7 +84,7 @@ def _load(index: int, plan: ScenePlan, shrink: float, bands: Any, seed: int) -> 
     rng = generator(seed, "scene", index)
     if plan.image is None:
         return Scene(index, clutter(CLUTTER_SHAPE, rng), plan.truth, made_up=True)
-    image = resized(read_window(plan.image, plan.window, bands), shrink)
+    image = resized(read_image(plan.image, bands, colour=False, window=plan.window).grey, shrink)
     if plan.margin:
         pieces = [resized(read_grey(path, bands), shrink) for path in plan.backdrops]
         height, width = np.add(image.shape, 2 * plan.margin)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phm_dask.features.hog import Grid
 from phm_dask.geometry.boxes import angle_error
 from phm_dask.pairhough.categories import Headings
-from phm_dask.pairhough.hog import Grid
 from phm_dask.pairhough.training.atlas import Atlas, unit
 from phm_dask.pairhough.training.outline import Outline, fit_outline
 from phm_dask.pairhough.training.symmetry import grid_for, mirror_match

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from phm_dask.columns import Columns
+from phm_dask.features.hog import BINS, Grid, describe, hog_pyramid
 from phm_dask.geometry.boxes import Boxes, as_boxes, padded, sizes
-from phm_dask.pairhough.hog import BINS, Grid, describe, hog_pyramid
 from phm_dask.pairhough.training.cutouts import cut_out
 
 SIDE = 112

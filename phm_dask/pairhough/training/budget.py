@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phm_dask.features.hog import Grid
 from phm_dask.geometry.boxes import padded
 from phm_dask.pairhough.categories import Category, Views
-from phm_dask.pairhough.hog import Grid
 from phm_dask.pairhough.refiner import Window
 from phm_dask.pairhough.training.plan import Plan, share_out
 from phm_dask.pairhough.training.samples import Lesson, Sampler

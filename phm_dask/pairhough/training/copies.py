@@ -7,7 +7,7 @@ import numpy as np
 
 from phm_dask.features.extraction import extract
 from phm_dask.features.keypoints import Keypoints
-from phm_dask.geometry.boxes import Boxes, envelope_sides, padded, sizes, turned
+from phm_dask.geometry.boxes import Boxes, axis_aligned_sides, padded, rotated, sizes
 from phm_dask.pairhough.categories import Category
 from phm_dask.pairhough.pairs import make_pairs
 from phm_dask.pairhough.table import ROW, KeyedRows, vote_rows
@@ -52,7 +52,9 @@ def pictures_of(
             least = np.clip(_LEAST_EXTENT / (extent * largest), 0.45, 0.8)
             scale = largest * (np.exp(rng.uniform(np.log(least), 0.2)) if number else 1)
             turn = rng.uniform(-45, 45) if number else 0.0
-            sides = envelope_sides(turned(padded(box, 0.3), turn))[0] + 2 * context * sizes(box)
+            sides = axis_aligned_sides(rotated(padded(box, 0.3), turn))[0] + 2 * context * sizes(
+                box
+            )
             width, height = (sides * scale + 10).astype(int)
             picture, moved = cut_out(scene.image, box, scale, turn, (height, width))
             if number and rng.random() < 0.7:

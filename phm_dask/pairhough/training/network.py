@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from phm_dask.compiled import kernel
+from phm_dask.features.hog import BINS, CHANNELS, Grid
 from phm_dask.pairhough.folds import FOLDS
-from phm_dask.pairhough.hog import BINS, CHANNELS, Grid
 from phm_dask.pairhough.refiner import BACKWARDS, CLASSES, CORRECTION, Refiner, Window
 from phm_dask.pairhough.training.samples import Lesson, Samples
 from phm_dask.pairhough.training.targets import UNKNOWN

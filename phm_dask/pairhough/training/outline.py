@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phm_dask.geometry.boxes import envelope_sides
+from phm_dask.geometry.boxes import axis_aligned_sides
 
 _ROUNDNESS = (1.0, 1.3, 2.0, 4.0)
 _ASPECTS = np.exp(np.arange(-2.72, 2.73, 0.08))
@@ -60,7 +60,7 @@ def _solve(
     angles, aspects = np.broadcast_arrays(angles, aspects)
     shapes = np.zeros((*angles.shape, 5))
     shapes[..., 2], shapes[..., 3], shapes[..., 4] = aspects, 1, angles
-    expected = envelope_sides(shapes.reshape(-1, 5), roundness).reshape(*angles.shape, 2)
+    expected = axis_aligned_sides(shapes.reshape(-1, 5), roundness).reshape(*angles.shape, 2)
     # The longer side of an envelope is the better measure of a long object's size.
     scale = envelopes.sum(axis=-1) / expected.sum(axis=-1)
     ratio = np.log(envelopes / expected)

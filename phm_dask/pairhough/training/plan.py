@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from phm_dask.data.dataset import Dataset, LabelledImage
 from phm_dask.errors import PhmError
-from phm_dask.geometry.boxes import envelope_sides, scaled
-from phm_dask.geometry.dataset import Dataset, LabelledImage
+from phm_dask.geometry.boxes import axis_aligned_sides, scaled
 from phm_dask.pairhough.folds import deal_folds
 from phm_dask.pairhough.training.scenes import Truth
 from phm_dask.seeds import generator
@@ -144,7 +144,7 @@ def _with_examples_of_each(truths: list[Truth], labels: tuple[str, ...]) -> list
 
 
 def _is_cropped(truth: Truth, shape: tuple[int, int]) -> bool:
-    covered = np.minimum(envelope_sides(truth.boxes), shape[::-1]).prod(axis=1)
+    covered = np.minimum(axis_aligned_sides(truth.boxes), shape[::-1]).prod(axis=1)
     return len(truth) == 1 and bool(covered[0] > _CROPPED * shape[0] * shape[1])
 
 

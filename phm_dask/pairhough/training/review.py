@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from phm_dask.columns import Columns
-from phm_dask.evaluation.matching import match_overlaps
-from phm_dask.evaluation.precision import average_precision, precision_recall_f1
+from phm_dask.features.hog import hog_pyramid
 from phm_dask.geometry.overlap import iou
+from phm_dask.metrics.matching import match_overlaps
+from phm_dask.metrics.precision import average_precision, precision_recall_f1
 from phm_dask.pairhough.calibration import Calibration, Candidates
 from phm_dask.pairhough.categories import Category, Proposals
 from phm_dask.pairhough.folds import NEVER_HELD_OUT
-from phm_dask.pairhough.hog import hog_pyramid
 from phm_dask.pairhough.model import PairHoughModel
 from phm_dask.pairhough.summary import Quality
 from phm_dask.pairhough.training.samples import Mistakes

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phm_dask.columns import Columns
+from phm_dask.features.hog import hog_pyramid
 from phm_dask.features.pyramid import Pyramid
-from phm_dask.geometry.boxes import Boxes, as_boxes, sizes, turned
+from phm_dask.geometry.boxes import Boxes, as_boxes, rotated, sizes
 from phm_dask.pairhough.categories import Category, Proposals, Views
-from phm_dask.pairhough.hog import hog_pyramid
 from phm_dask.pairhough.refiner import Window
 from phm_dask.pairhough.templates import template_features, template_grid
 from phm_dask.pairhough.training.distortion import distort
@@ -130,7 +130,9 @@ class _Draw:
         objects = self._examples(lesson.positives[self.scene.examples.classes])
         # Most are near misses to correct. Some face another way, and some are far off.
         roll = rng.random(len(objects))
-        objects = turned(objects, np.select([roll < 0.1, roll < 0.14, roll < 0.18], [180, 90, 270]))
+        objects = rotated(
+            objects, np.select([roll < 0.1, roll < 0.14, roll < 0.18], [180, 90, 270])
+        )
         spread = lesson.jitter * rng.uniform(0.3, 1.3, len(objects))
         spread = np.where(roll > 0.88, 2.6, spread)[:, None]
         boxes = [window.corrected(objects, spread * self._noise(len(objects)))]
@@ -146,7 +148,9 @@ class _Draw:
         examples, views, rng = self.scene.examples, self.sampler.views, self.rng
         objects = self._examples(self.sampler.template_positives[view] * (examples.views == view))
         roll, grid = rng.random(len(objects)), template_grid(views.aspects[view])
-        objects = turned(objects, np.select([roll < 0.07, roll < 0.14, roll < 0.2], [180, 90, 270]))
+        objects = rotated(
+            objects, np.select([roll < 0.07, roll < 0.14, roll < 0.2], [180, 90, 270])
+        )
         boxes = [Window(grid, 0.4).corrected(objects, 0.4 * self._noise(len(objects)))]
         if self.mistakes:
             quota = self._quota(self.sampler.template_negatives)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from phm_dask.columns import Columns
-from phm_dask.geometry.boxes import Boxes, as_boxes, centres, local_coordinates, padded, turned
+from phm_dask.geometry.boxes import Boxes, as_boxes, centres, local_coordinates, padded, rotated
 from phm_dask.pairhough.categories import ROUND
 from phm_dask.pairhough.folds import ALL_FOLDS, FOLDS, NEVER_HELD_OUT
 
@@ -81,4 +81,4 @@ def mirrored(boxes: Boxes, width: float, top_bottom: np.ndarray) -> Boxes:
 def same_looking(boxes: Boxes, symmetry: np.ndarray, rng: np.random.Generator) -> Boxes:
     """Turn each box by a random one of the turns that leave its object looking the same."""
     order = np.where(symmetry == ROUND, 360, symmetry)
-    return turned(boxes, rng.integers(order) * 360 / order)
+    return rotated(boxes, rng.integers(order) * 360 / order)

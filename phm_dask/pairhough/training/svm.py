@@ -3,8 +3,8 @@
 import numpy as np
 
 from phm_dask.compiled import kernel
+from phm_dask.features.hog import CHANNELS, Grid
 from phm_dask.pairhough.folds import FOLDS
-from phm_dask.pairhough.hog import CHANNELS, Grid
 from phm_dask.pairhough.templates import Template
 from phm_dask.pairhough.training.samples import Samples
 from phm_dask.pairhough.training.targets import BACKGROUND

@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
+from phm_dask.features.hog import Grid
 from phm_dask.pairhough.categories import ROUND
-from phm_dask.pairhough.hog import Grid
 from phm_dask.pairhough.training.atlas import Atlas, unit
 
 _TURNS = 24

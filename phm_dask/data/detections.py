@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phm_dask.columns import Columns
-from phm_dask.geometry.boxes import BOX_COLUMNS, Boxes, as_boxes, envelopes
+from phm_dask.geometry.boxes import BOX_COLUMNS, Boxes, as_boxes, axis_aligned
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +20,7 @@ class Detections(Columns):
     boxes: Boxes
     labels: np.ndarray  # str
     scores: np.ndarray  # calibrated probabilities
-    roundness: np.ndarray  # each object's outline in its box; see `envelope_sides`
+    roundness: np.ndarray  # each object's outline in its box; see `axis_aligned_sides`
 
     @classmethod
     def of(
@@ -36,9 +36,9 @@ class Detections(Columns):
         return cls(rows, np.asarray(labels, str), np.asarray(scores, np.float64), outline)
 
     @property
-    def upright_boxes(self) -> Boxes:
-        """The upright box around each object: tight where training learned the outline."""
-        return envelopes(self.boxes, self.roundness)
+    def axis_aligned_boxes(self) -> Boxes:
+        """The axis-aligned box around each object: tight where training learned the outline."""
+        return axis_aligned(self.boxes, self.roundness)
 
     def to_pandas(self) -> "pd.DataFrame":
         """Return the native table's columns, without ``image``."""

@@ -9,6 +9,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from phm_dask.errors import PhmError
+from phm_dask.files import paths
 from phm_dask.settings.root import AFTER_TRAINING, Settings
 
 Layer = Mapping[str, Any] | Settings | str | os.PathLike | None
@@ -94,8 +95,6 @@ def _unknown(key: str, known: Mapping[str, Any], in_file: bool) -> str:
 
 
 def _read_yaml(path: str) -> Mapping[str, Any]:
-    from phm_dask.files import paths
-
     values = _parse_yaml(paths.read_bytes(paths.absolute(path)), paths.redact(path))
     if not isinstance(values, Mapping | None):
         raise PhmError(f"{paths.redact(path)}: settings are written as `key: value` lines")

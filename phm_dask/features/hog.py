@@ -1,4 +1,4 @@
-"""HOG descriptors of turned boxes, sampled straight from an image pyramid (section 4.2)."""
+"""HOG descriptors of oriented boxes, sampled straight from an image pyramid (section 4.2)."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import numpy as np
 from phm_dask.compiled import kernel
 from phm_dask.features.gradients import Pooling, gradient_histograms
 from phm_dask.features.pyramid import Pyramid, halve
-from phm_dask.geometry.boxes import Boxes, centres, envelope_sides, headings
+from phm_dask.geometry.boxes import Boxes, axis_aligned_sides, centres, headings
 
 BINS = 12  # directions on the full circle
 CHANNELS = 20  # the directions, their 6 opposite pairs, and local and absolute contrast
@@ -86,7 +86,7 @@ def describe_image(pyramid: Pyramid, window: Boxes, grid: Grid) -> np.ndarray:
     tiles = np.tile([0, 0, cell * tile.columns, cell * tile.rows, window[0, 4]], (len(middles), 1))
     tiles[:, 0], tiles[:, 1] = middles.real, middles.imag
     half = np.array(pyramid[0].shape[::-1]) / 2
-    seen = (np.abs(tiles[:, :2] - half) < half + envelope_sides(tiles) / 2).all(axis=1)
+    seen = (np.abs(tiles[:, :2] - half) < half + axis_aligned_sides(tiles) / 2).all(axis=1)
     cells = np.zeros((len(tiles), _TILE, _TILE, BINS), np.float32)
     cells[seen] = _histograms(pyramid, *_frames(pyramid, tiles[seen], tile, 0), tile)[:, 1:-1, 1:-1]
     cells = cells.reshape(*counts, _TILE, _TILE, BINS).swapaxes(1, 2)

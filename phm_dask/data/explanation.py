@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from phm_dask.geometry.detections import Detections
+from phm_dask.data.detections import Detections
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Turning an image together with its boxes."""
+"""Rotating an image together with its boxes."""
 
 import cv2
 import numpy as np
@@ -10,13 +10,13 @@ _FADE = 24  # pixels over which the image's edge fades into the fill
 _LONGEST_SIDE = 32_000  # OpenCV addresses pixels with 16 bits
 
 
-def turn(grey: np.ndarray, boxes: Boxes, angle: float) -> tuple[np.ndarray, Boxes]:
-    """Turn an image and its boxes clockwise by ``angle`` degrees."""
-    return turn_image(grey, angle), transformed(boxes, turning_matrix(grey.shape, angle)[0])
+def rotate(grey: np.ndarray, boxes: Boxes, angle: float) -> tuple[np.ndarray, Boxes]:
+    """Rotate an image and its boxes clockwise by ``angle`` degrees."""
+    return rotate_image(grey, angle), transformed(boxes, rotation_matrix(grey.shape, angle)[0])
 
 
-def turning_matrix(shape: tuple[int, ...], angle: float) -> tuple[np.ndarray, tuple[int, int]]:
-    """Return the 2×3 matrix onto the least canvas that holds the turned image, and its (h, w)."""
+def rotation_matrix(shape: tuple[int, ...], angle: float) -> tuple[np.ndarray, tuple[int, int]]:
+    """Return the 2×3 matrix onto the least canvas that holds the rotated image, and its (h, w)."""
     cos, sin = np.round([np.cos(np.radians(angle)), np.sin(np.radians(angle))], 15)
     rotation = np.array([[cos, -sin], [sin, cos]])
     sides = np.array([shape[1], shape[0]])
@@ -25,8 +25,8 @@ def turning_matrix(shape: tuple[int, ...], angle: float) -> tuple[np.ndarray, tu
     return matrix, (int(canvas[1]), int(canvas[0]))
 
 
-def turn_image(grey: np.ndarray, angle: float) -> np.ndarray:
-    """Turn a grey image clockwise onto a canvas that holds it whole. Quarter turns are exact.
+def rotate_image(grey: np.ndarray, angle: float) -> np.ndarray:
+    """Rotate a grey image clockwise onto a canvas that holds it whole. Quarter turns are exact.
 
     The canvas's corners take the image's mean grey, and the image's edge fades into that. Black
     corners would add four strong edges that give the angle away, and a mirrored fill would add
@@ -34,9 +34,9 @@ def turn_image(grey: np.ndarray, angle: float) -> np.ndarray:
     """
     if angle % 90 == 0:
         return np.ascontiguousarray(np.rot90(grey, -int(angle // 90)))
-    matrix, (height, width) = turning_matrix(grey.shape, angle)
+    matrix, (height, width) = rotation_matrix(grey.shape, angle)
     if max(height, width, *grey.shape) > _LONGEST_SIDE:
-        raise PhmError(f"cannot turn an image whose sides would pass {_LONGEST_SIDE:,} px")
+        raise PhmError(f"cannot rotate an image whose sides would pass {_LONGEST_SIDE:,} px")
     fill = round(float(grey.mean()))
     # OpenCV puts the first pixel's centre at 0, and the faded margin moves the origin.
     matrix[:, 2] += matrix[:, :2].sum(axis=1) * (0.5 - _FADE) - 0.5

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from phm_dask.columns import Columns
+from phm_dask.data.dataset import Objects
+from phm_dask.data.detections import Detections
 from phm_dask.geometry.boxes import sizes
-from phm_dask.geometry.dataset import Objects
-from phm_dask.geometry.detections import Detections
 from phm_dask.geometry.overlap import iou
 
 _STRIP = 512  # detections
@@ -55,7 +55,7 @@ class Overlaps(Columns):
 
 
 def match(found: Detections, objects: Objects, threshold: float = 0.5) -> Matches:
-    """Match turned boxes to objects of the same label, by the rule of `match_overlaps`."""
+    """Match oriented boxes to objects of the same label, by the rule of `match_overlaps`."""
     overlaps = Overlaps.between(found, objects)
     return match_overlaps(overlaps, found.scores, objects.difficult, threshold)
 

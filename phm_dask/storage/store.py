@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from phm_dask.errors import PhmError
-from phm_dask.files import output, paths, trees
-from phm_dask.files.arrays import ArrayReader, ArrayWriter
+from phm_dask.files import output, paths
 from phm_dask.settings import Settings
+from phm_dask.storage import trees
+from phm_dask.storage.arrays import ArrayReader, ArrayWriter
 
 FORMAT = "phm_dask model"
 FORMAT_VERSION = 1

@@ -9,23 +9,23 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
+from phm_dask.data.detections import Detections
+from phm_dask.data.image import Image
+from phm_dask.detection.model import Model
+from phm_dask.detection.nms import OverlapLimits
 from phm_dask.errors import PhmError
 from phm_dask.files import images, paths
-from phm_dask.geometry.detections import Detections
-from phm_dask.geometry.overlap import iou
 from phm_dask.settings import Settings
 
 MAX_TILE_PIXELS = 2**28
 _SIDE = 2560  # about 400 MB of working memory, and more for a model that zooms in
 _GRAIN = 32  # tiles start at multiples of this, so their pyramids sample the image's own pixels
-_SAME_OBJECT_IOU = 0.4
 _LATER_NEIGHBOURS = ((0, 1), (1, -1), (1, 0), (1, 1))
 
-Pixels = np.ndarray | str  # a grey image, or the path of one that is cheap to read by window
+Pixels = Image | str  # a decoded image, or the path of one that is cheap to read by window
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Tile:
         return self.columns.holds(found.boxes[:, 0]) & self.rows.holds(found.boxes[:, 1])
 
 
-def tiles_for(shape: tuple[int, ...], model: Any, settings: Settings) -> list[Tile]:
+def tiles_for(shape: tuple[int, ...], model: Model, settings: Settings) -> list[Tile]:
     """Cut an image so that every object that the model can find is whole in some tile."""
     overlap = settings.tiles.overlap
     if overlap is None:  # the diagonal of the largest object, and a little of its surroundings
@@ -83,39 +83,43 @@ def _spans(length: int, side: int, overlap: int) -> list[Span]:
     return [Span(i, windows[i], seams[i] - slack, seams[i + 1] + slack) for i in range(count)]
 
 
-def open_pixels(source: images.ImageSource, settings: Settings) -> tuple[Pixels, tuple[int, ...]]:
+def open_pixels(
+    model: Model, source: images.ImageSource, settings: Settings
+) -> tuple[Pixels, tuple[int, ...]]:
     """Return the pixels and their shape. A TIFF stays on disk until a tile needs its window."""
     if isinstance(source, str | os.PathLike):
         path = paths.absolute(source)
         if paths.suffix(path) in (".tif", ".tiff") and images.reads_by_window(path):
             return path, images.image_shape(path)
     is_grey = isinstance(source, np.ndarray) and source.ndim == 2
-    grey = images.read_grey(source, None if is_grey else settings.bands)
-    return grey, grey.shape
+    image = images.read_image(source, None if is_grey else settings.bands, colour=model.uses_colour)
+    return image, image.shape
 
 
 def find_in_tile(
-    model: Any, pixels: Pixels, tile: Tile, settings: Settings, min_score: float
+    model: Model, pixels: Pixels, tile: Tile, settings: Settings, min_score: float
 ) -> Detections:
     """Return the objects that a tile answers for, in the whole image's coordinates."""
     window = (tile.rows.pixels, tile.columns.pixels)
     if isinstance(pixels, str):
-        grey = images.read_window(pixels, window, settings.bands)
+        image = images.read_image(pixels, settings.bands, colour=model.uses_colour, window=window)
     else:
-        grey = np.ascontiguousarray(pixels[window])
-    found = model.find(grey, settings.search)
+        image = pixels[window]
+    found = model.detect(image, settings.search)
     shift = np.array([tile.columns.pixels.start, tile.rows.pixels.start, 0, 0, 0])
     found = replace(found, boxes=found.boxes + shift)
     return found[tile.holds(found) & (found.scores >= min_score)]
 
 
-def merge_tiles(tiles: Sequence[Tile], parts: Sequence[Detections]) -> Detections:
-    """Join the tiles' detections, best first. Of an object found twice, the better one stays."""
+def merge_tiles(
+    tiles: Sequence[Tile], parts: Sequence[Detections], limits: OverlapLimits
+) -> Detections:
+    """Join the tiles' detections, best first, under the model's own ``limits`` of NMS."""
     if len(parts) == 1:
         return parts[0]
     found = Detections.concatenate(parts)
     rivals: dict[int, list[int]] = {}
-    for one, other in _found_twice(tiles, parts):
+    for one, other in _found_twice(tiles, parts, limits):
         rivals.setdefault(one, []).append(other)
         rivals.setdefault(other, []).append(one)
     order = np.argsort(-found.scores, kind="stable")
@@ -126,7 +130,9 @@ def merge_tiles(tiles: Sequence[Tile], parts: Sequence[Detections]) -> Detection
     return found[order[kept[order]]]
 
 
-def _found_twice(tiles: Sequence[Tile], parts: Sequence[Detections]) -> list[tuple[int, int]]:
+def _found_twice(
+    tiles: Sequence[Tile], parts: Sequence[Detections], limits: OverlapLimits
+) -> list[tuple[int, int]]:
     """Pair up the joined rows in which neighbouring tiles report the same object."""
     starts = np.cumsum([0, *map(len, parts)])
     at = {(tile.rows.index, tile.columns.index): i for i, tile in enumerate(tiles)}
@@ -135,7 +141,7 @@ def _found_twice(tiles: Sequence[Tile], parts: Sequence[Detections]) -> list[tup
         b = at.get((row + down, column + across))
         if b is not None:
             ours, theirs = _centred_in(parts[a], tiles[b]), _centred_in(parts[b], tiles[a])
-            i, j = np.nonzero(iou(parts[a].boxes[ours], parts[b].boxes[theirs]) > _SAME_OBJECT_IOU)
+            i, j = np.nonzero(limits.exceeded(parts[a][ours], parts[b][theirs]))
             pairs += zip(starts[a] + ours[i], starts[b] + theirs[j], strict=True)
     return pairs
 
@@ -148,10 +154,10 @@ def _centred_in(found: Detections, tile: Tile) -> np.ndarray:
 
 
 def find_tiled(
-    model: Any, source: images.ImageSource, settings: Settings, min_score: float
+    model: Model, source: images.ImageSource, settings: Settings, min_score: float
 ) -> Detections:
     """Detect in a path or an array of any size, with memory for one tile at a time."""
-    pixels, shape = open_pixels(source, settings)
+    pixels, shape = open_pixels(model, source, settings)
     tiles = tiles_for(shape, model, settings)
     parts = [find_in_tile(model, pixels, tile, settings, min_score) for tile in tiles]
-    return merge_tiles(tiles, parts)
+    return merge_tiles(tiles, parts, model.overlap_limits)

@@ -1,0 +1,1 @@
+"""What every layer passes around: images, labelled data sets, detections and explanations."""

@@ -1,0 +1,1 @@
+"""What both methods share at detection time: the model protocol, calibration, NMS and ranges."""

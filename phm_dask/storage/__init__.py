@@ -1,0 +1,1 @@
+"""Models on disk: the declared schema, its migrations, and the zarr container."""
