@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from dask import delayed
 
-from phm_dask.detection.nms import OverlapLimits
 from phm_dask.data.dataset import Dataset, LabelledImage, Objects
 from phm_dask.data.detections import Detections
+from phm_dask.detection.nms import OverlapLimits
 from phm_dask.errors import PhmError
 from phm_dask.estimators.base import Estimator
 from phm_dask.estimators.evaluation import evaluate

@@ -1,20 +1,18 @@
-import dataclasses
 import json
 import pickle
-import typing
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 import zarr
-from pydantic import BaseModel
 
-from phm_dask import HighOrderClassifier, PairHoughDetector, PhmError, load_model
+from phm_dask import PhmError, load_model
 from phm_dask.graphs.cluster import shared
 from phm_dask.settings import Settings
 from phm_dask.settings.features import FeatureSettings
 from phm_dask.storage import store, trees
-from tests.running import ROOT, contents
+from phm_dask.storage.schema import FORMAT_VERSION, Record, records
+from tests.running import contents
 from tests.tiny import BlobDetector, blob_detector
 
 
@@ -36,6 +34,20 @@ class Tree:
     plain: tuple
 
 
+_ARRAYS = "int32[n, 2] | float32[n] | bool[n] | float64[n, m] | complex64[n]"
+records()["Leaf"] = Record.of(f"{__name__}:Leaf", {"values": _ARRAYS})
+records()["Twig"] = Record.of(f"{__name__}:Twig", {"stored_number": "float as number"})
+records()["Tree"] = Record.of(
+    f"{__name__}:Tree",
+    {
+        "parts": "list of Leaf | Twig",
+        "features": "FeatureSettings",
+        "spare": "Leaf | none",
+        "plain": "list of str | float | bool | none",
+    },
+)
+
+
 def tree(seed=0):
     rng = np.random.default_rng(seed)
     arrays = [
@@ -44,15 +56,14 @@ def tree(seed=0):
         rng.random(3) > 0.5,
         rng.random((2, 3)).T,
         (rng.random(4) * 1j).astype(np.complex64),
-        np.array(["écrou", ""]),
         np.empty((0, 5)),
     ]
     parts = (*map(Leaf, arrays), Twig(float("inf")), Twig(np.float32(0.1)))
-    return Tree(parts, FeatureSettings(zoom=2), None, ("a", 1, 0.1, True, (None,)))
+    return Tree(parts, FeatureSettings(zoom=2), None, ("écrou", 1, 0.1, True, None))
 
 
 def load(path):
-    return store.open_model(str(path)).read(Tree)[0]
+    return store.open_model(str(path)).read()[0]
 
 
 @pytest.fixture
@@ -93,7 +104,8 @@ def test_damage_to_any_file_is_named(saved):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format_version": 2}, "newer"), ({"settings": {}}, "damaged")]
+    ("change", "message"),
+    [({"format_version": FORMAT_VERSION + 1}, "newer"), ({"settings": {}}, "damaged")],
 )
 def test_a_changed_manifest(saved, change, message):
     root = json.loads((saved / "zarr.json").read_text())
@@ -145,31 +157,3 @@ def test_caches_are_neither_saved_nor_sent(tmp_path):
     assert type(loaded) is BlobDetector
     assert "cache" not in vars(loaded.model_)
     assert loaded.settings == detector.settings
-
-
-def stored_names(kind, found, owner=""):
-    """Collect, for every class that a model can hold, its fields and whether each has a default."""
-    place = f"{owner}{kind.__name__}"
-    if issubclass(kind, BaseModel):
-        fields = kind.model_fields
-        found[place] = {name: not field.is_required() for name, field in fields.items()}
-        hints = [field.annotation for field in fields.values()]
-    else:
-        fields = [field for field in dataclasses.fields(kind) if field.init]
-        unset = (dataclasses.MISSING, dataclasses.MISSING)
-        found[place] = {f.name: (f.default, f.default_factory) != unset for f in fields}
-        hints = typing.get_type_hints(kind).values()
-    for hint in hints:
-        for inner in trees._classes_in(hint):
-            stored_names(inner, found, f"{place}.")
-    return found
-
-
-def test_the_names_in_format_1_still_exist_and_new_ones_have_defaults():
-    today = {}
-    for root in (PairHoughDetector.model_type, HighOrderClassifier.model_type, Settings):
-        stored_names(root, today)
-    released = json.loads((ROOT / "tests/stored/format-1-names.json").read_text())
-    for kind, names in released.items():
-        assert set(names) <= set(today[kind])
-        assert all(optional for name, optional in today[kind].items() if name not in names)

@@ -16,6 +16,7 @@ from phm_dask.estimators.base import Estimator
 from phm_dask.geometry.boxes import sizes
 from phm_dask.graphs.tasks import Classify
 from phm_dask.graphs.writing import write_scores
+from phm_dask.storage.schema import Record, records
 
 MARK = 7
 
@@ -72,6 +73,12 @@ class BlobModel:
 
     def summary(self):
         return {"classes": ", ".join(self.labels)}
+
+
+records()["BlobModel"] = Record.of(
+    "tests.tiny:BlobModel",
+    {"labels": "list of str", "size": "float", "weights": "float64[n]", "watch": "str | none"},
+)
 
 
 class BlobDetector(Estimator):

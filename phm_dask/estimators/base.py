@@ -188,7 +188,7 @@ def load_model(path: paths.PathLike, *layers: Layer, config: Layer = None, **cha
     if stored.kind not in _ESTIMATORS:
         raise store.from_newer_release(stored.path)
     kind = _ESTIMATORS[stored.kind]
-    model, trained = stored.read(kind.model_type)
+    model, trained = stored.read()
     changes = {name.replace("__", "."): value for name, value in changes.items()}
     settings = changed_after_training(trained, config, *layers, changes)
     estimator = kind(**settings.model_dump(exclude_defaults=True))

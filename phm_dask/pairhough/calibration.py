@@ -23,18 +23,3 @@ class Candidates(Columns):
     classes: np.ndarray
     certainty: np.ndarray  # of the class, given that there is an object
     evidence: np.ndarray  # (n, len(EVIDENCE))
-
-
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """A logistic model. ``labelled`` is the share of true objects that training had labels for."""
-
-    weights: np.ndarray
-    bias: float
-    labelled: float = 1.0
-
-    def log_odds(self, evidence: np.ndarray) -> np.ndarray:
-        return evidence @ self.weights + self.bias
-
-    def probability(self, evidence: np.ndarray) -> np.ndarray:
-        return np.exp(-np.logaddexp(0, -self.log_odds(evidence)))

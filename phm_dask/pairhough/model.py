@@ -8,13 +8,14 @@ import numpy as np
 from phm_dask.data.detections import Detections
 from phm_dask.data.explanation import Explanation
 from phm_dask.data.image import Image
+from phm_dask.detection.calibration import Calibration
 from phm_dask.detection.nms import OverlapLimits
 from phm_dask.detection.search import in_search_range
 from phm_dask.features.hog import hog_pyramid
 from phm_dask.features.pyramid import Pyramid, resized
 from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes, scaled
 from phm_dask.geometry.overlap import iou, nms
-from phm_dask.pairhough.calibration import Calibration, Candidates
+from phm_dask.pairhough.calibration import Candidates
 from phm_dask.pairhough.categories import ROUND, Category, Proposals
 from phm_dask.pairhough.folds import ALL_FOLDS
 from phm_dask.pairhough.modes import WEIGHT, VoteSpace

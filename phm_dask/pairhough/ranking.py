@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phm_dask.detection.calibration import Calibration
 from phm_dask.features.pyramid import Pyramid
 from phm_dask.geometry.boxes import Boxes, sizes
 from phm_dask.geometry.overlap import nms
-from phm_dask.pairhough.calibration import Calibration, Candidates
+from phm_dask.pairhough.calibration import Candidates
 from phm_dask.pairhough.categories import Category, Proposals, Views
 from phm_dask.pairhough.refiner import Refiner, Verdicts
 from phm_dask.pairhough.templates import Template

@@ -27,9 +27,7 @@ class ArrayWriter:
         self._packed = bytearray()
 
     def put(self, name: str, array: np.ndarray) -> dict[str, Any]:
-        if array.dtype.kind not in "biufcU":
-            raise TypeError(f"{name}: an array of {array.dtype} cannot be stored")
-        if array.nbytes >= _LARGE_BYTES and array.dtype.kind != "U":
+        if array.nbytes >= _LARGE_BYTES:
             self._write(name, array)
             return {"name": name}
         place = {"offset": len(self._packed), "dtype": array.dtype.str, "shape": list(array.shape)}

@@ -10,20 +10,20 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
+from phm_dask.detection.model import Model
 from phm_dask.errors import PhmError
 from phm_dask.files import output, paths
 from phm_dask.settings import Settings
 from phm_dask.storage import trees
 from phm_dask.storage.arrays import ArrayReader, ArrayWriter
+from phm_dask.storage.migrations import migrate
+from phm_dask.storage.schema import FORMAT_VERSION
 
 FORMAT = "phm_dask model"
-FORMAT_VERSION = 1
 _ROOT = "zarr.json"
 _ARRAYS = "arrays-"
-
-Model = TypeVar("Model")
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,14 @@ class StoredModel:
 
     @property
     def kind(self) -> str:
-        """The name of the model's class."""
+        """The name of the model's record in the schema."""
         return self.manifest["model"]["type"]
 
-    def read(self, kind: type[Model]) -> tuple[Model, Settings]:
+    def read(self) -> tuple[Model, Settings]:
         """Check every file against the manifest, and build the model."""
         arrays = ArrayReader(self._files())
         try:
-            model = trees.decode(self.manifest["model"], kind, arrays.get)
+            model = trees.decode(self.manifest["model"], [self.kind], arrays.get)
             return model, Settings.model_validate(self.manifest["settings"])
         except (KeyError, TypeError, ValueError):  # it is intact, so it has parts unknown to us
             raise from_newer_release(self.path) from None
@@ -81,6 +81,7 @@ def open_model(path: str) -> StoredModel:
         raise from_newer_release(path)
     if not intact:
         raise _damaged(path, f"{_ROOT} does not match its checksum")
+    migrate(manifest)
     return StoredModel(path, manifest)
 
 
@@ -101,8 +102,8 @@ def check_target(path: str, overwrite: bool) -> None:
         raise PhmError(f"{paths.redact(path)} already exists and is not a model; name another path")
 
 
-def save_model(path: str, model: Any, settings: Settings, overwrite: bool = False) -> None:
-    """Save a tree of dataclasses. The same model and settings always give the same bytes."""
+def save_model(path: str, model: Model, settings: Settings, overwrite: bool = False) -> None:
+    """Save a model. The same model and settings always give the same bytes."""
     check_target(path, overwrite)
     manifest, files = _encode(model, settings)
     if paths.is_url(path) or is_model(path):
@@ -116,7 +117,7 @@ def from_newer_release(path: str) -> PhmError:
     return PhmError(f"{paths.redact(path)} was saved by a newer phm_dask; upgrade to read it")
 
 
-def _encode(model: Any, settings: Settings) -> tuple[dict[str, Any], dict[str, bytes]]:
+def _encode(model: Model, settings: Settings) -> tuple[dict[str, Any], dict[str, bytes]]:
     arrays = ArrayWriter()
     tree = trees.encode(model, arrays.put)
     files = arrays.finish()

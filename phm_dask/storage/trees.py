@@ -1,18 +1,26 @@
-"""A tree of dataclasses as JSON plus arrays, and back. Nothing in the data can name code to run.
+"""A model as a tree of JSON and arrays, and back. Nothing in the data can name code to run.
 
-Only the classes that the type hints mention are ever built.
+Only the classes that the schema declares for a field are ever built.
 """
 
-import dataclasses
 import hashlib
 import json
 import math
-import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
+
+from phm_dask.storage.schema import records
+
+_PLAIN: dict[str, type | tuple[type, ...]] = {
+    "float": (float, int, np.floating),
+    "int": (int, np.integer),
+    "bool": (bool, np.bool_),
+    "str": str,
+    "none": type(None),
+}
 
 
 def encode(value: Any, put_array: Callable[[str, np.ndarray], Any], name: str = "model") -> Any:
@@ -27,40 +35,42 @@ def encode(value: Any, put_array: Callable[[str, np.ndarray], Any], name: str = 
         return value
     if isinstance(value, tuple):
         return [encode(item, put_array, f"{name}.{i}") for i, item in enumerate(value)]
+    kind = _record_name(value)
     if isinstance(value, BaseModel):
-        return {"type": type(value).__name__, "settings": value.model_dump(mode="json")}
-    if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value) if field.init]
-        fields = {n: encode(getattr(value, n), put_array, f"{name}.{n}") for n in names}
-        return {"type": type(value).__name__, "fields": fields}
-    raise TypeError(f"{name}: a {type(value).__name__} cannot be stored")
+        return {"type": kind, "settings": value.model_dump(mode="json")}
+    fields = {}
+    for stored, field in records()[kind].fields.items():
+        content = getattr(value, field.attribute)
+        for item in content if field.is_list else [content]:
+            _check(item, field.types)  # what could not be loaded must not be saved
+        fields[stored] = encode(content, put_array, f"{name}.{stored}")
+    return {"type": kind, "fields": fields}
 
 
-def decode(node: Any, hint: Any, get_array: Callable[[Any], np.ndarray]) -> Any:
-    """Undo `encode`. A field that the data lacks takes its default."""
+def decode(node: Any, types: Sequence[str], get_array: Callable[[Any], np.ndarray]) -> Any:
+    """Undo `encode`, for a value of one of these declared types."""
     if isinstance(node, list):
-        return tuple(decode(item, hint, get_array) for item in node)
+        return tuple(decode(item, types, get_array) for item in node)
     if not isinstance(node, dict):
-        return node
+        return _check(node, types)
     if "array" in node:
-        return get_array(node["array"])
+        return _check(get_array(node["array"]), types)
     if "scalar" in node:
-        return get_array(node["scalar"])[()]
+        return _check(get_array(node["scalar"])[()], types)
     if "float" in node:
-        return float(node["float"])
-    kind = {kind.__name__: kind for kind in _classes_in(hint)}[node["type"]]
-    if issubclass(kind, BaseModel):
-        return kind.model_validate(node["settings"])
-    hints = typing.get_type_hints(kind)
-    return kind(**{n: decode(item, hints[n], get_array) for n, item in node["fields"].items()})
-
-
-def _classes_in(hint: Any) -> Iterator[type]:
-    """Yield the dataclasses and settings that a hint such as ``tuple[A | B, ...]`` allows."""
-    if isinstance(hint, type) and (dataclasses.is_dataclass(hint) or issubclass(hint, BaseModel)):
-        yield hint
-    for argument in typing.get_args(hint):
-        yield from _classes_in(argument)
+        return _check(float(node["float"]), types)
+    if node["type"] not in types:
+        raise TypeError(f"a {node['type']} is not one of {types}")
+    record = records()[node["type"]]
+    if "settings" in node:
+        return record.kind.model_validate(node["settings"])
+    if node["fields"].keys() != record.fields.keys():
+        raise TypeError(f"a {node['type']} has other fields than those declared")
+    arguments = {
+        field.attribute: decode(node["fields"][stored], field.types, get_array)
+        for stored, field in record.fields.items()
+    }
+    return record.kind(**arguments)
 
 
 def fingerprint(value: Any) -> str:
@@ -70,3 +80,27 @@ def fingerprint(value: Any) -> str:
         return [array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
 
     return hashlib.sha256(json.dumps(encode(value, describe)).encode()).hexdigest()
+
+
+def _record_name(value: Any) -> str:
+    builds = f"{type(value).__module__}:{type(value).__qualname__}"
+    for name, record in records().items():
+        if record.builds == builds:
+            return name
+    raise TypeError(f"the schema declares no record for {builds}")
+
+
+def _check(value: Any, types: Sequence[str]) -> Any:
+    if not any(_is_a(value, declared) for declared in types):
+        raise TypeError(f"{getattr(value, 'dtype', type(value))} is not one of {types}")
+    return value
+
+
+def _is_a(value: Any, declared: str) -> bool:
+    if declared in _PLAIN:
+        return isinstance(value, _PLAIN[declared])
+    dtype, bracket, axes = declared.partition("[")
+    if not bracket:
+        return isinstance(value, records()[declared].kind)
+    is_array = isinstance(value, np.ndarray)
+    return is_array and value.dtype.name == dtype and value.ndim == axes.count(",") + 1

@@ -10,9 +10,9 @@ import dask.bag as db
 import numpy as np
 from dask.delayed import delayed
 
+from phm_dask.detection.calibration import Calibration
 from phm_dask.graphs.cluster import compute, persist, shared
 from phm_dask.graphs.pairhough.scenes import Material
-from phm_dask.pairhough.calibration import Calibration
 from phm_dask.pairhough.model import PairHoughModel
 from phm_dask.pairhough.ranking import Ranker
 from phm_dask.pairhough.refiner import Refiner
@@ -26,6 +26,7 @@ from phm_dask.pairhough.training.budget import (
     make_lessons,
     make_sampler,
 )
+from phm_dask.pairhough.training.calibrating import PartialLabels
 from phm_dask.pairhough.training.samples import Sampler, Samples
 from phm_dask.pairhough.training.scenes import Scene
 from phm_dask.pairhough.training.svm import fit_template, fit_view
@@ -43,7 +44,7 @@ class _Feedback:
 
     reviews: db.Bag  # for each scene, a review or None
     searched: int
-    calibration: Calibration
+    calibration: PartialLabels
     doubt: float = np.inf
 
     def gather(self, name: str) -> list:
@@ -79,11 +80,12 @@ def train_ranker(
 
     coverage = review.Coverage.concatenate(feedback.gather("coverage"))
     quality = review.measure(outcomes, coverage, fitted, len(categories))
-    return replace(model, ranker=replace(ranker, calibration=fitted), quality=quality)
+    calibration = Calibration(fitted.weights, fitted.bias)
+    return replace(model, ranker=replace(ranker, calibration=calibration), quality=quality)
 
 
 def _search(
-    material: Material, budget: Budget, prior: Calibration, look: Callable, *arguments: Any
+    material: Material, budget: Budget, prior: PartialLabels, look: Callable, *arguments: Any
 ) -> _Feedback:
     chosen = material.some(budget.scenes, budget.pixels)
     reviews = material.scenes.map(_if_chosen, shared(chosen), look, *arguments)
@@ -107,7 +109,7 @@ def _draw(
     scene: Scene,
     seen: review.Review | None,
     sampler: Sampler,
-    calibration: Calibration,
+    calibration: PartialLabels,
     doubt: float,
     seed: int,
     number: int,

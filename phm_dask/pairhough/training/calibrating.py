@@ -1,14 +1,24 @@
 """Fitting the probability of a candidate, when some true objects may have no label."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from phm_dask.pairhough.calibration import Calibration
+from phm_dask.detection.calibration import Calibration
+
+
+@dataclass(frozen=True, eq=False)
+class PartialLabels(Calibration):
+    """A calibration, and the share of the true objects that training had labels for."""
+
+    labelled: float = 1.0
+
 
 # Where few held-out objects say otherwise, the evidence is weighed like this.
-WITH_REFINERS = Calibration(np.array([3.3, 0.4, 1.1, 0.3]), 1.5)
-TEMPLATES_ONLY = Calibration(np.array([3.0, 0.0, 1.0, 0.3]), 0.0)
+WITH_REFINERS = PartialLabels(np.array([3.3, 0.4, 1.1, 0.3]), 1.5)
+TEMPLATES_ONLY = PartialLabels(np.array([3.0, 0.0, 1.0, 0.3]), 0.0)
 _WEIGHT_SPREAD, _BIAS_SPREAD = np.array([0.9, 0.2, 0.4, 0.5]), 1.5
 # Training has no very small objects, but must not conclude that there never are any.
 _BOUNDS = [(0, None), (0, None), (0, None), (0, 1.5), (None, None)]
@@ -16,7 +26,7 @@ _BOUNDS = [(0, None), (0, None), (0, None), (0, 1.5), (None, None)]
 
 def calibrate(
     evidence: np.ndarray, found: np.ndarray, apart: np.ndarray, prior: Calibration
-) -> Calibration:
+) -> PartialLabels:
     """Fit P(labelled object) = labelled · σ(weights · evidence + bias).
 
     ``found`` marks the candidates on labelled objects, and ``apart`` those far from any.
@@ -34,7 +44,7 @@ def calibrate(
         return strain @ strain / 2 - np.log(likelihood).sum(), slopes @ inputs + strain / spreads
 
     values = minimize(loss, start, method="L-BFGS-B", jac=True, bounds=_BOUNDS).x
-    return Calibration(values[:-1], float(values[-1]), labelled)
+    return PartialLabels(values[:-1], float(values[-1]), labelled)
 
 
 def _labelled_share(odds: np.ndarray, found: np.ndarray, apart: np.ndarray) -> float:

@@ -10,11 +10,12 @@ from phm_dask.features.hog import hog_pyramid
 from phm_dask.geometry.overlap import iou
 from phm_dask.metrics.matching import match_overlaps
 from phm_dask.metrics.precision import average_precision, precision_recall_f1
-from phm_dask.pairhough.calibration import Calibration, Candidates
+from phm_dask.pairhough.calibration import Candidates
 from phm_dask.pairhough.categories import Category, Proposals
 from phm_dask.pairhough.folds import NEVER_HELD_OUT
 from phm_dask.pairhough.model import PairHoughModel
 from phm_dask.pairhough.summary import Quality
+from phm_dask.pairhough.training.calibrating import PartialLabels
 from phm_dask.pairhough.training.samples import Mistakes
 from phm_dask.pairhough.training.scenes import Scene, held_out
 from phm_dask.pairhough.training.targets import finders
@@ -85,14 +86,14 @@ def review(scene: Scene, model: PairHoughModel) -> Review:
     return Review(Mistakes(proposals, hard), coverage, *_outcomes(scene, distinct))
 
 
-def unlabelled(outcomes: Outcomes, calibration: Calibration) -> np.ndarray:
+def unlabelled(outcomes: Outcomes, calibration: PartialLabels) -> np.ndarray:
     """Tell which false alarms are likely to be objects that nobody labelled."""
     real = calibration.probability(outcomes.evidence)
     share = (1 - calibration.labelled) * real / (1 - calibration.labelled * real + 1e-12)
     return outcomes.apart & (share > _LIKELY_UNLABELLED)
 
 
-def level_of_doubt(outcomes: Outcomes, calibration: Calibration) -> float:
+def level_of_doubt(outcomes: Outcomes, calibration: PartialLabels) -> float:
     """Return the log-odds above which a false alarm among labelled objects is too doubtful to mine.
 
     It is that of a weak true object, but never spares more false alarms than there are hits.
@@ -104,14 +105,14 @@ def level_of_doubt(outcomes: Outcomes, calibration: Calibration) -> float:
     return max([np.percentile(hits, 15), *alarms[int(0.7 * len(hits)) :][:1]])
 
 
-def suspects(outcomes: Outcomes, calibration: Calibration, doubt: float) -> np.ndarray:
+def suspects(outcomes: Outcomes, calibration: PartialLabels, doubt: float) -> np.ndarray:
     """Tell which false alarms must not become negatives."""
     strong = calibration.log_odds(outcomes.evidence) > doubt
     return unlabelled(outcomes, calibration) | (outcomes.apart & outcomes.among_objects & strong)
 
 
 def measure(
-    outcomes: Outcomes, coverage: Coverage, calibration: Calibration, classes: int
+    outcomes: Outcomes, coverage: Coverage, calibration: PartialLabels, classes: int
 ) -> Quality:
     spared = unlabelled(outcomes, calibration)
     outcomes, coverage = outcomes[outcomes.held_out & ~spared], coverage[coverage.held_out]

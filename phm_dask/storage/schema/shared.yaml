@@ -1,0 +1,25 @@
+# What both kinds of model store. __init__.py explains the notation.
+records:
+  FeatureSettings:
+    builds: phm_dask.settings.features:FeatureSettings
+
+  KMeansCodebook:
+    builds: phm_dask.features.codebook:KMeansCodebook
+    fields:
+      projection: float32[descriptor, dimensions]
+      centres: float32[words, dimensions]
+
+  Calibration:
+    builds: phm_dask.detection.calibration:Calibration
+    fields:
+      weights: float64[evidence]
+      bias: float
+
+constants:
+  phm_dask.features.hog:BINS: 12
+  phm_dask.features.hog:CHANNELS: 20
+  phm_dask.features.hog:_NOISE: 2.0
+  phm_dask.features.dog:STEPS: 3
+  phm_dask.features.dog:FIRST_SIGMA: 0.9
+  phm_dask.features.dog:_CAMERA_SIGMA: 0.5
+  phm_dask.features.sift:_ANGLE_BINS: 24
