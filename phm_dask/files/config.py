@@ -6,11 +6,21 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
-from phm_dask.settings.root import AFTER_TRAINING, Settings
+from phm_dask.settings.root import AFTER_TRAINING, Settings, flattened
+from phm_dask.settings.unused import refuse_unused
+
+__all__ = [
+    "Layer",
+    "changed_after_training",
+    "flattened",
+    "load_settings",
+    "parse_assignments",
+    "refuse_unused",
+]
 
 Layer = Mapping[str, Any] | Settings | str | os.PathLike | None
 
@@ -49,7 +59,7 @@ def changed_after_training(trained: Settings, *layers: Layer) -> Settings:
 
 
 def parse_assignments(texts: Iterable[str]) -> dict[str, Any]:
-    """Turn texts such as ``search.min_size=20`` into a layer."""
+    """Parse texts such as ``search.min_size=20`` into a layer."""
     layer = {}
     for text in texts:
         key, equals, value = text.partition("=")
@@ -57,17 +67,6 @@ def parse_assignments(texts: Iterable[str]) -> dict[str, Any]:
             raise PhmError(f"a setting is written key=value, as in search.min_size=20: {text!r}")
         layer[key.strip()] = _parse_yaml(value, f"setting {key}")
     return layer
-
-
-def flattened(values: Mapping[str, Any] | BaseModel, prefix: str = "") -> dict[str, Any]:
-    """Return nested settings under dotted keys."""
-    flat = {}
-    for key, value in dict(values).items():
-        if isinstance(value, Mapping | BaseModel):  # an empty group stays, as a heading alone
-            flat.update(flattened(value, f"{prefix}{key}.") or {f"{prefix}{key}": None})
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat
 
 
 def _put(tree: dict[str, Any], key: str, value: Any) -> None:

@@ -34,7 +34,7 @@ ImageSource = paths.PathLike | np.ndarray | NamedArray | PIL.Image.Image
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif"}
-    | {".pgm", ".ppm", ".pbm", ".pnm", ".jp2", ".avif"}
+    | {".pgm", ".ppm", ".pbm", ".pnm", ".jp2", ".avif", ".heic", ".heif", ".hif"}
 )
 MAX_PIXELS = 2**30  # decoded at once: 32,768 squared
 MAX_SCENE_PIXELS = 2**38  # of a TIFF that is read by window: 524,288 squared

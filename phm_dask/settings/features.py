@@ -14,7 +14,7 @@ class FeatureSettings(Section):
     extractor: str = "dog"
     zoom: float | None = Field(None, gt=0, le=4)  # images are resized by this first
     contrast: float | None = Field(None, gt=0)  # least DoG response, in grey levels of 255
-    upright: bool = False  # describe without turning to the key point's own angle
+    upright: bool = False  # describe without rotating to the key point's own angle
 
 
 class SearchSettings(Section):

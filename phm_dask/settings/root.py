@@ -1,8 +1,9 @@
 """All settings under one root."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import BaseModel, Field, PositiveInt, field_validator
 
 from phm_dask.settings.detector import (
     CodebookSettings,
@@ -43,6 +44,17 @@ class Settings(Section):
 
     @field_validator("bands", mode="before")
     @classmethod
-    def _split_bands(cls, value: Any) -> Any:
+    def _split_bands(cls, value: object) -> object:
         """Accept 4 and 4,3,2 as well as a list."""
         return str(value).split(",") if isinstance(value, int | str) else value
+
+
+def flattened(values: Mapping[str, Any] | BaseModel, prefix: str = "") -> dict[str, Any]:
+    """Return nested settings under dotted keys."""
+    flat = {}
+    for key, value in dict(values).items():
+        if isinstance(value, Mapping | BaseModel):  # an empty group stays, as a heading alone
+            flat.update(flattened(value, f"{prefix}{key}.") or {f"{prefix}{key}": None})
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
