@@ -1,26 +1,51 @@
 """Checks of a training set, made before any heavy work."""
 
 import difflib
+import os
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from phm_dask.data.dataset import Dataset, LabelledImage
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
-from phm_dask.files.formats import load_dataset
+from phm_dask.files.formats import dataset_from_frame, load_dataset
+from phm_dask.files.formats.splits import Split
 from phm_dask.files.missing import require_images
 from phm_dask.graphs.presence import require_visible
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def training_set(source: Dataset | paths.PathLike, labels: Sequence[str] | None) -> Dataset:
+
+def as_dataset(
+    source: "Dataset | paths.PathLike | pd.DataFrame", split: Split = "train"
+) -> Dataset:
+    """Return the labelled images that a data set, a path or a table stands for."""
+    if isinstance(source, Dataset):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return load_dataset(source, split)
+    import pandas as pd
+
+    if isinstance(source, pd.DataFrame):
+        return dataset_from_frame(source)
+    raise PhmError(
+        f"labelled images are a path, a Dataset or a pandas DataFrame, not {type(source).__name__};"
+        " for arrays, use Dataset.from_arrays(images, boxes, labels)"
+    )
+
+
+def training_set(
+    source: "Dataset | paths.PathLike | pd.DataFrame", labels: Sequence[str] | None
+) -> Dataset:
     """Load a data set if need be, keep the wanted classes, and name every missing image."""
-    dataset = source if isinstance(source, Dataset) else load_dataset(source)
-    dataset = chosen_classes(dataset, labels)
+    dataset = chosen_classes(as_dataset(source), labels)
     if not dataset.labels:
         raise PhmError("there is nothing to learn from: the data set has no labelled object")
-    require_images(dataset)
-    require_visible(*(item.image for item in dataset))
+    require_images(dataset, "`phm train --skip-missing` goes on without them")
+    require_visible(*(item.image for item in dataset if isinstance(item.image, str)))
     return dataset
 
 

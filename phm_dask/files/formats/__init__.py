@@ -1,8 +1,10 @@
 """Labels and detections in the formats of labelling tools, one module a format."""
 
 from phm_dask.files.formats.datasets import (
+    dataset_from_frame,
     is_detections,
     list_images,
+    list_sources,
     load_dataset,
     read_detections,
 )
@@ -11,8 +13,10 @@ from phm_dask.files.formats.writing import EXPORT_FORMATS, check_output, write_a
 __all__ = [
     "EXPORT_FORMATS",
     "check_output",
+    "dataset_from_frame",
     "is_detections",
     "list_images",
+    "list_sources",
     "load_dataset",
     "read_detections",
     "write_annotations",

@@ -5,21 +5,34 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import PIL.Image
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.detections import Detections
+from phm_dask.data.image import NamedArray, Source
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
 from phm_dask.files.formats import coco, loading, table
-from phm_dask.files.formats.documents import DATA_SUFFIXES, PROJECT_SUFFIXES, Document
+from phm_dask.files.formats.documents import (
+    DATA_SUFFIXES,
+    PROJECT_SUFFIXES,
+    Document,
+    FrameDocument,
+)
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.frames import in_upright_frames
 from phm_dask.files.formats.marks import DescribedImage, Entry, Mark, as_objects
 from phm_dask.files.formats.splits import Split
-from phm_dask.files.images import is_image
+from phm_dask.files.images import ImageSource, is_image, read_image
 from phm_dask.files.missing import require_images
 
-Sources = paths.PathLike | Dataset | Iterable[paths.PathLike | Dataset]
+if TYPE_CHECKING:
+    import pandas as pd
+
+Sources = ImageSource | Dataset | Iterable[ImageSource | Dataset]
 
 
 log = logging.getLogger("phm_dask")
@@ -33,7 +46,19 @@ def load_dataset(path: paths.PathLike, split: Split = "train") -> Dataset:
     """
     if split not in ("train", "test", "all"):
         raise PhmError(f"split is {split!r}, but must be 'train', 'test' or 'all'")
-    entries = loading.read_entries(paths.absolute(path), split)
+    return _dataset(loading.read_entries(paths.absolute(path), split))
+
+
+def dataset_from_frame(frame: "pd.DataFrame") -> Dataset:
+    """Read a table with the columns of a CSV file of labels.
+
+    Relative paths start from the working directory.
+    """
+    text = frame.to_csv(index=any(frame.index.names), lineterminator="\n")
+    return _dataset(loading.read_table(FrameDocument(text)))
+
+
+def _dataset(entries: list[Entry]) -> Dataset:
     shapes, marks = {entry.image: entry.shape for entry in entries}, _marks_by_image(entries)
     dataset = Dataset(tuple(DescribedImage(i, as_objects(m), shapes[i]) for i, m in marks.items()))
     spellings: dict[str, str] = {}
@@ -83,21 +108,42 @@ def _marks_by_image(entries: list[Entry]) -> dict[str, list[Mark]]:
     return marks
 
 
-def list_images(sources: Sources) -> list[str]:
-    """List the images in files, folders, globs, URLs and data sets, in order and once each.
+def list_sources(sources: Sources) -> list[Source]:
+    """List the images in files, folders, globs, URLs, data sets and arrays, in order and once each.
 
     A named image is listed even if it is missing, so that a batch reports it with the others.
+    Arrays and Pillow images are named by their position: "array-0", "array-1" and so on.
     """
-    if isinstance(sources, str | os.PathLike | Dataset):
-        sources = [sources]
-    return list(dict.fromkeys(image for source in sources for image in _images_of(source)))
+    is_batch = isinstance(sources, np.ndarray) and (sources.ndim == 4 or sources.dtype.kind in "OU")
+    alone = isinstance(sources, str | bytes | Dataset | np.ndarray) and not is_batch
+    items = sources if isinstance(sources, Iterable) and not alone else [sources]
+    found = (image for count, item in enumerate(items) for image in _sources_of(item, count))
+    return list(dict.fromkeys(found))
 
 
-def _images_of(source: paths.PathLike | Dataset) -> list[str]:
+def list_images(sources: Sources) -> list[str]:
+    """List images as `list_sources` does, where only paths and URLs will do."""
+    found = list_sources(sources)
+    if any(isinstance(source, NamedArray) for source in found):
+        raise PhmError("images are named by paths or URLs here, and cannot be arrays")
+    return list(map(str, found))
+
+
+def _sources_of(source: object, position: int) -> list[Source]:
     if isinstance(source, Dataset):
         return [item.image for item in source]
-    if not isinstance(source, str | os.PathLike):
-        raise PhmError(f"images are named by paths or URLs here, not by {type(source).__name__}")
+    if isinstance(source, str | os.PathLike):
+        return [*_images_of(source)]
+    if isinstance(source, PIL.Image.Image):
+        source = read_image(source).pixels
+    if isinstance(source, np.ndarray):
+        source = NamedArray(f"array-{position}", source)
+    if isinstance(source, NamedArray):
+        return [source]
+    raise PhmError(f"an image is a path, a URL or an array, not {type(source).__name__}")
+
+
+def _images_of(source: paths.PathLike) -> list[str]:
     path = paths.absolute(source)
     if paths.is_pattern(path):
         matches = paths.glob(path)

@@ -136,6 +136,18 @@ class Document:
             raise self.error(problem, error.position[0] + skipped) from None
 
 
+class FrameDocument(Document):
+    """A DataFrame, given as CSV text. Its relative paths start from the working directory."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(paths.absolute("DataFrame.csv"))
+        self.text = text
+
+    def error(self, problem: str, place: int | str = "") -> PhmError:
+        row = f", row {place - 2}" if isinstance(place, int) and place > 1 else ""  # as iloc counts
+        return PhmError(paths.redact(f"the DataFrame{row}: {problem}"))
+
+
 def number(value: Any, name: str = "a coordinate") -> float:
     """Read a finite number. Tools on some systems write a decimal comma."""
     if value is None or value == "":

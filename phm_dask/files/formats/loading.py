@@ -61,6 +61,12 @@ def read_entries(path: str, split: Split) -> list[Entry]:
     raise document.error(f"no labels were recognised in it. The formats are {_KNOWN}")
 
 
+def read_table(document: Document) -> list[Entry]:
+    if reader := _format_of(document):
+        return reader.read(document, Finder())
+    raise document.error(f"it needs the columns {', '.join(table.LABEL_COLUMNS)}")
+
+
 def listed_files(document: Document, split: Split, finder: Finder) -> list[str]:
     """Return the images and annotation files that a list or a YOLO project names."""
     project = yolo_project.read_project(document)
