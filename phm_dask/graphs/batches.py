@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import dask.bag as db
 from dask.delayed import Delayed, delayed
 
+from phm_dask.data.image import Source
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
 from phm_dask.files.parts import Record, recorded
@@ -46,12 +48,12 @@ def finished(task: Task, batches: Sequence[Batch]) -> db.Bag:
     return db.concat(bags) if len(bags) > 1 else bags[0]
 
 
-def outcomes(task: Task, sources: Sequence[str]) -> db.Bag:
+def outcomes(task: Task, sources: Sequence[Source]) -> db.Bag:
     """Return each image's outcome, in order."""
     return finished(task, survey(sources)).pluck(1).flatten()
 
 
-def table(task: Task, sources: Sequence[str]) -> "dd.DataFrame":
+def table(task: Task, sources: Sequence[Source]) -> "dd.DataFrame":
     """Return the native table, lazily. An image that fails is named in a warning, and skipped."""
     import pandas as pd
 
@@ -74,14 +76,14 @@ def record_of(results: Sequence[Outcome]) -> Record:
 
 def _run(batches: Iterable[Batch], task: Task) -> list[Finished]:
     with one_thread():
-        return [(b, [_attempt(image, task.run, image) for image in b.images]) for b in batches]
+        return [(b, [_attempt(i, partial(task.run, i)) for i in b.images]) for b in batches]
 
 
-def _attempt(image: str, work: Callable[..., Any], *arguments: Any) -> Outcome:
+def _attempt(image: Source, work: Callable[[], Any]) -> Outcome:
     """One bad image must not cost a million others their results."""
-    name = recorded(image)
+    name = recorded(str(image))
     try:
-        return Outcome(name, work(*arguments))
+        return Outcome(name, work())
     except Exception as error:
         message = paths.redact(" ".join(str(error).split()))
         if not isinstance(error, PhmError):
@@ -106,21 +108,23 @@ def _tiles(task: Task, batch: Batch) -> list[Tile]:
 
 def _scene(task: Delayed, batch: Batch, tiles: list[Tile]) -> Delayed:
     """Run the steps of `tiles.find_tiled` as tasks."""
-    opened = delayed(_open_scene)(task, *batch.images)
+    node = shared(batch)  # it may hold an array
+    opened = delayed(_open_scene)(task, node)
     parts = [delayed(_run_tile)(task, opened, tile) for tile in tiles]
-    return delayed(_join_tiles)(task, batch, tiles, parts)
+    return delayed(_join_tiles)(task, node, tiles, parts)
 
 
-def _open_scene(task: Detect, image: str) -> Outcome:
+def _open_scene(task: Detect, batch: Batch) -> Outcome:
+    (image,) = batch.images
     return _attempt(image, lambda: open_pixels(task.model, image, task.settings)[0])
 
 
 def _run_tile(task: Detect, opened: Outcome, tile: Tile) -> Outcome:
     if opened.error:
         return opened
-    arguments = (task.model, opened.result, tile, task.settings, task.min_score)
+    find = partial(find_in_tile, task.model, opened.result, tile, task.settings, task.min_score)
     with one_thread():
-        return _attempt(opened.image, find_in_tile, *arguments)
+        return _attempt(opened.image, find)
 
 
 def _join_tiles(
@@ -130,4 +134,4 @@ def _join_tiles(
         return [(batch, failed[:1])]
     (image,) = batch.images
     found = merge_tiles(tiles, [part.result for part in parts], task.model.overlap_limits)
-    return [(batch, [_attempt(image, task.finish, image, found)])]
+    return [(batch, [_attempt(image, partial(task.finish, image, found))])]

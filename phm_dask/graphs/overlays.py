@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from phm_dask.data.detections import Detections
+from phm_dask.data.image import Source
 from phm_dask.files import images, paths
 from phm_dask.files.levels import Bands
 
@@ -26,20 +27,22 @@ class Overlays:
     depth: int  # how many folders at the start of their paths all the images share
 
     @classmethod
-    def of(cls, folder: str, sources: Sequence[str]) -> Self:
-        parents = {paths.redact(paths.parent(source)).replace(os.sep, "/") for source in sources}
+    def of(cls, folder: str, sources: Sequence[Source]) -> Self:
+        files = (source for source in sources if isinstance(source, str))
+        parents = {paths.redact(paths.parent(file)).replace(os.sep, "/") for file in files}
         common = takewhile(
             lambda names: len(set(names)) == 1, zip(*(p.split("/") for p in parents), strict=False)
         )
         return cls(folder, len(list(common)))
 
-    def path_for(self, image: str) -> str:
+    def path_for(self, image: Source) -> str:
         """Keep the image's own extension, so that neither a twin nor the image is overwritten."""
-        below = paths.redact(image).replace(os.sep, "/").split("/")[self.depth :]
+        depth = self.depth if isinstance(image, str) else 0
+        below = paths.redact(str(image)).replace(os.sep, "/").split("/")[depth:]
         parts = [part for part in below if part not in ("", ".", "..")]
         return paths.join(self.folder, *parts[:-1], f"{parts[-1]}{SUFFIX}")
 
-    def draw(self, image: str, found: Detections, labels: Sequence[str], bands: Bands) -> None:
+    def draw(self, image: Source, found: Detections, labels: Sequence[str], bands: Bands) -> None:
         from phm_dask.pictures.drawing import overlay
 
         picture, step = _picture(image, bands)
@@ -47,7 +50,7 @@ class Overlays:
         images.write_picture(self.path_for(image), overlay(picture, found, labels))
 
 
-def _picture(image: str, bands: Bands) -> tuple[np.ndarray, int]:
+def _picture(image: Source, bands: Bands) -> tuple[np.ndarray, int]:
     """Return every n-th pixel, and n. A large scene is never in memory as a whole."""
     height, width = images.image_shape(image)
     step = math.ceil(max(height, width) / _LONGEST_SIDE)

@@ -12,6 +12,7 @@ from dataclasses import fields
 from typing import Any
 
 import phm_dask
+from phm_dask.data.image import Source
 from phm_dask.files import parts, paths
 from phm_dask.files.formats import check_output
 from phm_dask.files.parts import Record
@@ -26,7 +27,7 @@ from phm_dask.storage import trees
 log = logging.getLogger("phm_dask")
 
 
-def stream(task: Task, sources: Sequence[str], path: str, overwrite: bool) -> Report:
+def stream(task: Task, sources: Sequence[Source], path: str, overwrite: bool) -> Report:
     """Write the table at ``path``."""
     job = _describe(task)
     digest = hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]
@@ -49,7 +50,7 @@ def stream(task: Task, sources: Sequence[str], path: str, overwrite: bool) -> Re
             raise
         records.update(zip(waiting, new, strict=True))
 
-    ordered = [(batch.images, records[name]) for name, batch in batches.items()]
+    ordered = [(list(batch.images.names()), records[name]) for name, batch in batches.items()]
     report = Report.of(ordered)
     parts.write_images(folder, ordered)
     check_output(path, None, overwrite or parts.is_barred(path))  # the job may have taken days

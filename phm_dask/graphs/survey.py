@@ -9,7 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
+from typing import Self
 
+from dask.tokenize import tokenize
+
+from phm_dask.data.image import NamedArray, Source
 from phm_dask.errors import PhmError
 from phm_dask.files import images, paths
 from phm_dask.graphs.cluster import bag_of, compute, partition_size
@@ -29,14 +33,18 @@ _STAMPS = (
 )
 
 
-class PackedPaths:
+class PackedSources:
     """Paths in a few bytes each, since the client, the scheduler and the workers all hold them."""
 
-    def __init__(self, sources: Sequence[str]) -> None:
-        self._packed = zlib.compress(json.dumps(sources).encode())
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._names = zlib.compress(json.dumps(list(map(str, sources))).encode())
+        self._arrays = {i: one for i, one in enumerate(sources) if isinstance(one, NamedArray)}
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(json.loads(zlib.decompress(self._packed)))
+    def __iter__(self) -> Iterator[Source]:
+        return (self._arrays.get(i, name) for i, name in enumerate(self.names()))
+
+    def names(self) -> Iterator[str]:
+        yield from json.loads(zlib.decompress(self._names))
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,7 @@ class Batch:
     """Consecutive images that make one task, and one part of the output."""
 
     start: int  # the first one's place in the collection
-    images: PackedPaths
+    images: PackedSources
     version: str  # changes when any of the files does
     shape: tuple[int, int] | None = None  # known only for a batch of one image
 
@@ -67,32 +75,52 @@ class _Run:
     missing: str | None
 
 
-def survey(sources: Sequence[str]) -> list[Batch]:
+def survey(sources: Sequence[Source]) -> list[Batch]:
     """Have the workers look at the files. The batches never depend on the cluster."""
     if not sources:
         raise PhmError("no images were given")
-    require_visible(sources[0])
+    require_visible(*(source for source in sources[:1] if isinstance(source, str)))
     # A larger job gets both more batches, to keep more workers busy to its end, and larger ones.
     size = partition_size(len(sources), min(math.isqrt(len(sources)) // 2, _BATCH_IMAGES))
-    step = size * _BATCHES_A_LOOK
-    packs = [PackedPaths(sources[start : start + step]) for start in range(0, len(sources), step)]
-    looks = bag_of(packs, 1).map(_look, size, len(sources) <= _FEW_IMAGES)
+    step, all_shapes = size * _BATCHES_A_LOOK, len(sources) <= _FEW_IMAGES
+    packs = [_Pack.of(sources[i : i + step], all_shapes) for i in range(0, len(sources), step)]
+    looks = bag_of(packs, 1).map(_look, size, all_shapes)
     batches, start = [], 0
     for run in chain(*compute(looks, title="Listing images")[0]):
         if run.missing:
             suspect_workers(run.missing)
-        members = PackedPaths(sources[start : start + run.count])
+        members = PackedSources(sources[start : start + run.count])
         batches.append(Batch(start, members, run.version, run.shape))
         start += run.count
     return batches
 
 
-def _look(packed: PackedPaths, size: int, all_headers: bool) -> list[_Run]:
-    sources = list(packed)
+@dataclass(frozen=True)
+class _Pack:
+    """What one task looks at. Arrays are described here, so that their pixels travel only once."""
+
+    paths: PackedSources
+    arrays: dict[int, _File]
+
+    @classmethod
+    def of(cls, sources: Sequence[Source], all_shapes: bool) -> Self:
+        arrays = {i: _array(s, all_shapes) for i, s in enumerate(sources) if not isinstance(s, str)}
+        return cls(PackedSources(list(map(str, sources))), arrays)
+
+
+def _look(pack: _Pack, size: int, all_shapes: bool) -> list[_Run]:
+    names = list(pack.paths.names())
     with suppress(PhmError):
-        paths.filesystem(sources[0])[0].invalidate_cache()  # a worker may remember an old listing
-    files = (_file(source, all_headers) for source in sources)
+        paths.filesystem(names[0])[0].invalidate_cache()  # a worker may remember an old listing
+    files = (pack.arrays.get(i) or _file(name, all_shapes) for i, name in enumerate(names))
     return [_describe(group) for group in _grouped(files, size)]
+
+
+def _array(source: NamedArray, wants_shape: bool) -> _File:
+    size = source.pixels.nbytes
+    has_shape = (wants_shape or size >= _LARGE_BYTES) and source.pixels.ndim in (2, 3)
+    shape = images.image_shape(source) if has_shape else None
+    return _File(source.name, tokenize(source.pixels), size, shape)
 
 
 def _describe(files: list[_File]) -> _Run:

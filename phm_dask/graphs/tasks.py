@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from phm_dask.data.detections import Detections
+from phm_dask.data.image import Source
 from phm_dask.detection.model import Classifier, Model
 from phm_dask.errors import PhmError
 from phm_dask.files import images
@@ -29,10 +30,10 @@ class Detect:
     def __post_init__(self) -> None:
         check_min_score(self.min_score)
 
-    def run(self, image: str) -> Detections:
+    def run(self, image: Source) -> Detections:
         return self.finish(image, find_tiled(self.model, image, self.settings, self.min_score))
 
-    def finish(self, image: str, found: Detections) -> Detections:
+    def finish(self, image: Source, found: Detections) -> Detections:
         if self.overlays:
             self.overlays.draw(image, found, self.model.labels, self.settings.bands)
         return found
@@ -53,7 +54,7 @@ class Classify:
     title: ClassVar = "Classifying"
     numbers: ClassVar = ("score",)
 
-    def run(self, image: str) -> list[tuple[str, float]]:
+    def run(self, image: Source) -> list[tuple[str, float]]:
         decoded = images.read_image(image, self.settings.bands, colour=self.model.uses_colour)
         scores = self.model.classify(decoded)
         return list(zip(self.model.labels, scores.tolist(), strict=True))

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from phm_dask.data.image import Source
 from phm_dask.errors import PhmError
 from phm_dask.files import images, output, parts, paths
-from phm_dask.files.formats import EXPORT_FORMATS, check_output, list_images, write_annotations
+from phm_dask.files.formats import EXPORT_FORMATS, check_output, list_sources, write_annotations
 from phm_dask.files.formats.sheets import write_rows
 from phm_dask.files.permissions import require_writable
 from phm_dask.graphs.batches import Outcome, outcomes, record_of, rows
 from phm_dask.graphs.cluster import compute, persist
-from phm_dask.graphs.overlays import SUFFIX, Overlays
+from phm_dask.graphs.overlays import Overlays
 from phm_dask.graphs.presence import require_visible
 from phm_dask.graphs.report import Report
 from phm_dask.graphs.resume import stream
@@ -28,11 +29,9 @@ def write_detections(
     if format is None and paths.suffix(path) == ".geojson":
         format = "geojson"
     _check(path, format, overwrite)
-    listed = list_images(sources)
+    listed = list_sources(sources)
     if overlays:
         _prepare_overlays(overlays, overwrite or paths.exists(parts.unfinished_folder(path)))
-        # The folder may lie among the images, and hold the pictures of an earlier run.
-        listed = [i for i in listed if not (i.startswith(overlays) and i.endswith(SUFFIX))]
         task = replace(task, overlays=Overlays.of(overlays, listed))
     if format == "geojson":
         return _to_geojson(task, listed, path)
@@ -50,8 +49,8 @@ def write_scores(task: Classify, sources: Any, path: str, overwrite: bool) -> Re
         raise PhmError(f"{paths.redact(path)} must end in .csv or .parquet")
     _check(path, None, overwrite)
     if paths.suffix(path) == ".parquet":
-        return stream(task, list_images(sources), path, overwrite)
-    results, report = _gather(task, list_images(sources))
+        return stream(task, list_sources(sources), path, overwrite)
+    results, report = _gather(task, list_sources(sources))
     with output.new_file(path) as file:
         write_rows(file, [("image", "label", *task.numbers), *rows(results.values(), Classify)])
     return report
@@ -75,14 +74,14 @@ def _prepare_overlays(folder: str, may_exist: bool) -> None:
         require_visible(folder)
 
 
-def _gather(task: Task, sources: Sequence[str]) -> tuple[dict[str, Outcome], Report]:
+def _gather(task: Task, sources: Sequence[Source]) -> tuple[dict[str, Outcome], Report]:
     """Bring the results here, so the workers need not see the output. Failures are left out."""
     (found,) = compute(*persist(outcomes(task, sources), title=task.title))
-    done = {image: one for image, one in zip(sources, found, strict=True) if not one.error}
-    return done, Report.of([(sources, record_of(found))])
+    done = {str(image): one for image, one in zip(sources, found, strict=True) if not one.error}
+    return done, Report.of([(map(str, sources), record_of(found))])
 
 
-def _to_geojson(task: Detect, sources: Sequence[str], path: str) -> Report:
+def _to_geojson(task: Detect, sources: Sequence[Source], path: str) -> Report:
     from phm_dask.files.geojson import read_georeference, write_geojson
 
     def place_of(image: str) -> Any:
@@ -92,7 +91,10 @@ def _to_geojson(task: Detect, sources: Sequence[str], path: str) -> Report:
             return None  # it will fail again in its turn, and be skipped
         return read_georeference(image)
 
-    places = dict(zip(sources, paths.map_files(place_of, sources), strict=True))
+    files = [source for source in sources if isinstance(source, str)]
+    if len(files) < len(sources):
+        raise PhmError("an array is not georeferenced, and GeoJSON needs that")
+    places = dict(zip(files, paths.map_files(place_of, files), strict=True))
     results, report = _gather(task, sources)
     write_geojson(path, ((one.image, places[image], one.result) for image, one in results.items()))
     return report

@@ -1,0 +1,33 @@
+"""Arrays go through the graphs as paths do."""
+
+import cloudpickle
+import numpy as np
+import pytest
+
+from phm_dask.data.image import NamedArray
+from phm_dask.graphs import batches, survey
+from phm_dask.graphs.tasks import Detect
+from tests.tiny import blob_detector, blob_image, write_blob_images
+
+
+def task_of(**settings):
+    detector = blob_detector(**settings)
+    return Detect(detector.model_, detector.detection_settings)
+
+
+def test_arrays_and_paths_mix(tmp_path):
+    file = write_blob_images(tmp_path, 2)[1]
+    sources = [NamedArray("a", blob_image([(9, 9, 20, 200)])), file, NamedArray("b", np.zeros(3))]
+    found = batches.outcomes(task_of(), sources).compute(scheduler="sync")
+    assert [outcome.image for outcome in found] == ["a", file, "b"]
+    assert found[0].result.boxes.tolist() == [[19, 19, 20, 20, 0]]
+    assert "not an image" in found[2].error
+
+
+@pytest.mark.parametrize("tile", [None, 256])
+def test_an_array_is_in_the_graphs_once(monkeypatch, tile):
+    array, sent, compute = blob_image([(9, 9, 20, 200)], (1000, 1000)), [], survey.compute
+    monkeypatch.setattr(survey, "compute", lambda bag, title: sent.append(bag) or compute(bag))
+    sent.append(batches.outcomes(task_of(tiles={"size": tile}), [NamedArray("a", array)]))
+    size = sum(len(cloudpickle.dumps(node)) for bag in sent for node in dict(bag.dask).values())
+    assert array.nbytes < size < 1.5 * array.nbytes
