@@ -24,13 +24,14 @@ from matplotlib.figure import Figure
 from phm_dask import Dataset, PairHoughDetector, PhmError, cluster, evaluate, load_dataset
 from phm_dask.evaluation.tables import cell
 from phm_dask.features.extraction import extract
-from phm_dask.features.hog import hog_pyramid
 from phm_dask.features.pyramid import resized
 from phm_dask.files.config import load_settings, parse_assignments
 from phm_dask.files.images import read_grey
 from phm_dask.files.output import new_file
 from phm_dask.graphs.threads import one_thread
-from phm_dask.pairhough.pairs import make_pairs
+from phm_dask.pairhough.folds import ALL_FOLDS
+from phm_dask.pairhough.proposals.pairs import make_pairs
+from phm_dask.pairhough.working_image import WorkingImage
 
 PAPER = Path(__file__).resolve().parents[1] / "conf" / "paper.yaml"
 VARIANTS = {
@@ -141,11 +142,13 @@ def costs(detector: PairHoughDetector, dataset: Dataset) -> dict[str, float]:
             points, described = voter.keypoints(image), clock()
             pairs = make_pairs(voter.vocabulary.quantise(points), voter.pairing)
             space, voted = voter.vote(pairs, ranges[voter.views.classes]), clock()
-            pyramid = hog_pyramid(image)
-            proposals, proposed = model.propose(pyramid, space, ranges), clock()
-            candidates = model.rank(pyramid, space, proposals)
-            model.report(model.distinct(model.wanted(candidates, search)))
-            stages = np.diff([start, described, voted, proposed, clock()])
+            working, again = WorkingImage(image), clock()
+            (proposals,), proposed = model.propose(working, search, [ALL_FOLDS]), clock()
+            candidates = model.rank(working, proposals, ALL_FOLDS)
+            model.report(model.suppress_duplicates(model.in_range(candidates, search)))
+            # Proposing began with the key points and the votes once more.
+            proposing = proposed - again - (voted - start)
+            stages = np.array([described - start, voted - described, proposing, clock() - proposed])
             rows.append([len(points), len(space.votes), *1000 * stages])
     return dict(zip(("points", "votes", *STAGES), np.mean(rows[1:], axis=0).tolist(), strict=True))
 

@@ -9,11 +9,11 @@ from phm_dask.files.images import read_grey
 from phm_dask.geometry.boxes import angle_error, as_boxes, axis_aligned, rotated
 from phm_dask.geometry.overlap import iou
 from phm_dask.pairhough.categories import ROUND
-from phm_dask.pairhough.training.atlas import Atlas
-from phm_dask.pairhough.training.backdrops import clutter
-from phm_dask.pairhough.training.outline import fit_outline
-from phm_dask.pairhough.training.scenes import Truth
-from phm_dask.pairhough.training.study import study_class
+from phm_dask.pairhough.training.classes.crops import Crops
+from phm_dask.pairhough.training.classes.outline import fit_outline
+from phm_dask.pairhough.training.classes.statistics import class_statistics
+from phm_dask.pairhough.training.scenes.backdrops import clutter
+from phm_dask.pairhough.training.scenes.scene import GroundTruth
 from phm_dask.settings.detector import TrainingSettings
 
 
@@ -37,12 +37,14 @@ def drawn(draw, sides, angles):
 
 def study(scenes, relabel=lambda boxes: boxes, poses="", **settings):
     true = np.concatenate([boxes for _, boxes in scenes])
-    atlas = Atlas.concatenate([Atlas.of(image, relabel(boxes)) for image, boxes in scenes])
+    crops = Crops.concatenate([Crops.of(image, relabel(boxes)) for image, boxes in scenes])
     owners = np.repeat(np.arange(len(scenes)), [len(boxes) for _, boxes in scenes])
     zeros, yes = np.zeros(len(true), int), np.ones(len(true), bool)
-    truth = Truth(relabel(true), zeros, zeros, zeros, np.resize(poses, len(true)), yes, yes, owners)
-    return study_class(
-        "x", truth, atlas, TrainingSettings(**settings), np.random.default_rng(0)
+    truth = GroundTruth(
+        relabel(true), zeros, zeros, zeros, np.resize(poses, len(true)), yes, yes, owners
+    )
+    return class_statistics(
+        "x", truth, crops, TrainingSettings(**settings), np.random.default_rng(0)
     ), true
 
 

@@ -16,7 +16,7 @@ from phm_dask.files.images import read_grey, read_image, write_picture
 from phm_dask.geometry.boxes import angle_error, as_boxes, axis_aligned, scaled, sizes
 from phm_dask.metrics.matching import match
 from phm_dask.metrics.precision import average_precision, precision_recall_f1
-from phm_dask.pairhough.training import plan
+from phm_dask.pairhough.training.scenes import plan
 from phm_dask.settings.features import SearchSettings
 
 ANYTHING = SearchSettings()
@@ -63,8 +63,8 @@ def test_upright_training_finds_turned_and_rescaled_objects_of_each_class(detect
 def test_one_object_is_claimed_by_one_class(detector, scenes):
     for item in scenes[1]:
         found = detector.model_.detect(read_image(item.image), ANYTHING)
-        rivals = replace(found, labels=np.full(len(found), "x"))[found.scores > 0.1]
-        matches = match(rivals, replace(item.objects, labels=np.full(len(item.objects), "x")))
+        false_modes = replace(found, labels=np.full(len(found), "x"))[found.scores > 0.1]
+        matches = match(false_modes, replace(item.objects, labels=np.full(len(item.objects), "x")))
         assert not (~matches.hit & (matches.overlap > 0.6)).any()
 
 

@@ -12,10 +12,11 @@ from phm_dask.files.images import read_grey
 from phm_dask.geometry.boxes import angle_error, as_boxes, rotated
 from phm_dask.geometry.overlap import nms
 from phm_dask.geometry.rotation import rotate
-from phm_dask.pairhough import sweep
-from phm_dask.pairhough.refiner import Window
-from phm_dask.pairhough.training import calibrating, network
-from phm_dask.pairhough.training.svm import fit_svm
+from phm_dask.pairhough.proposals import sweep
+from phm_dask.pairhough.ranking.box_coder import BoxCoder
+from phm_dask.pairhough.training.ranking import mlp
+from phm_dask.pairhough.training.ranking.svm import fit_svm
+from phm_dask.pairhough.training.validation import probabilities
 from tests import naive_pairhough as naive
 
 
@@ -81,10 +82,10 @@ def test_swept_peaks_equal_the_reference():
 
 
 def test_a_correction_takes_a_box_to_its_target():
-    rng, window = np.random.default_rng(0), Window(Grid(4, 4), 0.3)
+    rng, coder = np.random.default_rng(0), BoxCoder(0.3)
     boxes = as_boxes(rng.uniform([0, 0, 40, 20, 0], [500, 500, 90, 40, 360], (50, 5)))
     targets = as_boxes(boxes + rng.uniform(-1, 1, (50, 5)) * [4, 4, 8, 4, 15])
-    reached = window.corrected(boxes, window.corrections(boxes, targets, np.full(50, 360)))
+    reached = coder.decode(boxes, coder.encode(boxes, targets, np.full(50, 360)))
     np.testing.assert_allclose(reached[:, :4], targets[:, :4])
     np.testing.assert_allclose(angle_error(reached[:, 4], targets[:, 4]), 0, atol=1e-9)
 
@@ -112,28 +113,26 @@ def test_the_network_follows_the_slope_of_its_loss():
     rng = np.random.default_rng(0)
     layers = [rng.normal(0, 0.5, (5, 8)), rng.normal(0, 0.5, (8, 6))]
     inputs = np.column_stack([rng.normal(size=(6, 7)), np.ones(6)])
-    corrections = np.where(np.arange(6)[:, None] < 3, rng.normal(size=(6, 5)), np.nan)
-    targets = [0, 1, 1, -1, -2, -1], [1, 0.4, 1, 0, 0, 0], [0, 0, 1, np.nan, 1, np.nan], corrections
+    deltas = np.where(np.arange(6)[:, None] < 3, rng.normal(size=(6, 5)), np.nan)
+    targets = [0, 1, 1, -1, -2, -1], [1, 0.4, 1, 0, 0, 0], [0, 0, 1, np.nan, 1, np.nan], deltas
     targets = [np.array(target) for target in targets]
-    slopes = network.gradients(network.Member(*layers), inputs, *targets)
+    slopes = mlp.gradients(mlp.Mlp(*layers), inputs, *targets)
     for layer, slope in zip(layers, slopes, strict=True):
         for index in np.ndindex(layer.shape):
             losses = []
             for step in (1e-5, -2e-5):
                 layer[index] += step
-                losses.append(
-                    naive.network_loss(*layers, inputs, *targets, network._CORRECTION_WEIGHT)
-                )
+                losses.append(naive.network_loss(*layers, inputs, *targets, mlp._REGRESSION_WEIGHT))
             layer[index] += 1e-5
             assert slope[index] == pytest.approx((losses[0] - losses[1]) / 2e-5, abs=1e-4)
 
 
 @pytest.mark.parametrize("labelled", [1.0, 0.5])
 def test_calibration_recovers_probabilities_despite_missing_labels(labelled):
-    rng, prior = np.random.default_rng(0), calibrating.WITH_REFINERS
-    evidence = rng.normal(0, 1.5, (4000, len(prior.weights)))
+    rng, prior = np.random.default_rng(0), probabilities.WITH_REFINERS
+    evidence = rng.normal(0, 1.5, (4000, len(prior.columns)))
     real = expit(evidence @ [2.5, 0.3, 1.5, 0.3] - 1)
     found = rng.random(4000) < labelled * real
-    fitted = calibrating.calibrate(evidence, found, ~found, prior)
+    fitted = probabilities.calibrate(evidence, found, ~found, prior)
     assert fitted.labelled == pytest.approx(labelled, abs=0.05)
     assert np.abs(fitted.probability(evidence) - real).mean() < 0.03

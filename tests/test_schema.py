@@ -17,7 +17,7 @@ def test_the_code_has_the_constants_that_stored_weights_depend_on():
         if isinstance(np.ravel(declared)[0], str):
             assert list(actual) == declared, name
         else:
-            np.testing.assert_allclose(actual, declared, rtol=1e-6, err_msg=name)
+            np.testing.assert_allclose(actual, declared, atol=1e-9, err_msg=name)
 
 
 def test_each_record_covers_its_class_and_names_known_types():

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from phm_dask.geometry.boxes import angle_error, as_boxes, transformed
-from phm_dask.pairhough import modes, pairs, table
 from phm_dask.pairhough.folds import FOLDS, NEVER_HELD_OUT, deal_folds
-from phm_dask.pairhough.modes import VoteSpace
-from phm_dask.pairhough.pairs import Points, make_pairs
-from phm_dask.pairhough.table import KeyedRows, VotingTable, vote_rows
+from phm_dask.pairhough.proposals import modes, pairs, table
+from phm_dask.pairhough.proposals.modes import VoteSpace
+from phm_dask.pairhough.proposals.pairs import Points, make_pairs
+from phm_dask.pairhough.proposals.table import KeyedRows, VotingTable, vote_rows
 from phm_dask.settings.detector import PairSettings
 from tests import naive_pairhough as naive
 

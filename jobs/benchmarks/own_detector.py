@@ -7,7 +7,8 @@ import numpy as np
 
 from benchmarks.measuring import Stopwatch
 from phm_dask import Detections, load_model
-from phm_dask.pairhough import model, voter
+from phm_dask.pairhough import model, working_image
+from phm_dask.pairhough.proposals import voter
 
 # Timing the real calls, rather than a copy of their order, keeps the total that of `predict`.
 _STAGES = {
@@ -15,8 +16,8 @@ _STAGES = {
     "words": (voter.Vocabulary, "quantise"),
     "pairs": (voter, "make_pairs"),
     "votes": (voter.Voter, "vote"),
-    "HOG pyramid": (model, "hog_pyramid"),
-    "proposals": (model.PairHoughModel, "propose"),
+    "HOG pyramid": (working_image, "hog_pyramid"),
+    "proposals": (voter.Voter, "propose"),
     "ranking": (model.PairHoughModel, "rank"),
 }
 

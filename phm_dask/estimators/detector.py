@@ -20,11 +20,7 @@ class PairHoughDetector(Estimator):
     example_labels_: list[str]
 
     def _train(self, dataset: Dataset) -> PairHoughModel:
-        from phm_dask.graphs.pairhough.ranker import train_ranker
-        from phm_dask.graphs.pairhough.scenes import Material
-        from phm_dask.graphs.pairhough.voter import train_voter
+        from phm_dask.graphs.pairhough import train
 
-        material, studies = Material.of(dataset, self.settings)
-        self.examples_ = [picture for study in studies for picture in study.portraits]
-        self.example_labels_ = [study.category.label for study in studies for _ in study.portraits]
-        return train_ranker(material, *train_voter(material, self.settings), self.settings)
+        model, self.examples_, self.example_labels_ = train(dataset, self.settings)
+        return model

@@ -9,7 +9,7 @@ from phm_dask.columns import Columns
 from phm_dask.geometry.boxes import Boxes, as_boxes
 from phm_dask.settings.features import SearchSettings
 
-ROUND = 0  # the symmetry of objects that look the same at every turn
+ROUND = 0  # the symmetry of objects that look the same at every rotation
 Headings = Literal["labelled", "half turns", "quarter turns", "discovered", "round"]
 
 
@@ -20,8 +20,8 @@ class Category:
     label: str
     count: int  # of training objects
     headings: Headings  # what training made of the labels' angles
-    symmetry: int  # how many turns of a full circle look the same, or ROUND
-    likeness: np.ndarray  # of the class to itself, at even turns around the circle
+    symmetry: int  # how many rotations of a full circle look the same, or ROUND
+    self_similarity: np.ndarray  # of the class, at even rotations around the circle
     mirror: Literal["left-right", "top-bottom"] | None  # the flip that gives another example
     roundness: float  # the outline in the box; see `axis_aligned_sides`
     smallest: float
@@ -56,12 +56,3 @@ class Views(Columns):
         """Return the view of each box's class whose shape is closest to it."""
         misfit = np.abs(np.log(boxes[:, 2] / boxes[:, 3])[:, None] - np.log(self.aspects))
         return np.where(classes[:, None] == self.classes, misfit, np.inf).argmin(axis=1)
-
-
-@dataclass(frozen=True, eq=False)
-class Proposals(Columns):
-    """Boxes worth a closer look."""
-
-    boxes: Boxes
-    views: np.ndarray
-    scores: np.ndarray  # comparable only within one way of proposing

@@ -1,6 +1,6 @@
 """Cross-fitting: every learned stage can be asked to answer without one fold of the objects.
 
-Training then sees each object as a stranger, for mining, calibration and its own estimate of
+Training then sees each object as held out, for mining, calibration and its own estimate of
 quality, and the finished model still uses them all.
 """
 

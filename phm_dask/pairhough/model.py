@@ -1,7 +1,7 @@
 """A fitted Pair Hough model, and its path from an image to detections."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -11,22 +11,25 @@ from phm_dask.data.image import Image
 from phm_dask.detection.calibration import Calibration
 from phm_dask.detection.nms import OverlapLimits
 from phm_dask.detection.search import in_search_range
-from phm_dask.features.hog import hog_pyramid
-from phm_dask.features.pyramid import Pyramid, resized
+from phm_dask.features.pyramid import resized
 from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes, scaled
 from phm_dask.geometry.overlap import iou, nms
-from phm_dask.pairhough.calibration import Candidates
-from phm_dask.pairhough.categories import ROUND, Category, Proposals
+from phm_dask.pairhough.categories import ROUND, Category
 from phm_dask.pairhough.folds import ALL_FOLDS
-from phm_dask.pairhough.modes import WEIGHT, VoteSpace
-from phm_dask.pairhough.ranking import Ranker
+from phm_dask.pairhough.proposals.modes import WEIGHT
+from phm_dask.pairhough.proposals.pairs import make_pairs
+from phm_dask.pairhough.proposals.source import ProposalSource, Search
+from phm_dask.pairhough.proposals.sweep import Sweep
+from phm_dask.pairhough.proposals.voter import Voter
+from phm_dask.pairhough.ranking.candidates import Candidates
+from phm_dask.pairhough.ranking.ranker import Ranker
 from phm_dask.pairhough.summary import Quality, summarise
-from phm_dask.pairhough.sweep import sweep
-from phm_dask.pairhough.voter import Voter
+from phm_dask.pairhough.working_image import WorkingImage
 from phm_dask.settings.features import SearchSettings
 
 _MOST_INSIDE = 0.8  # share of a box that may lie in a better one of its class
-_RIVAL_IOU = 0.5  # above this, boxes of different classes claim the same object
+_IOU_ACROSS_CLASSES = 0.5  # above this, boxes of different classes claim the same object
+_VOTING_IOU, _VOTING_ANGLE = 0.55, 30.0  # boxes this close to a winner help to place it
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,33 +61,34 @@ class PairHoughModel:
 
     @property
     def overlap_limits(self) -> OverlapLimits:
-        return OverlapLimits(self.max_iou, _MOST_INSIDE, _RIVAL_IOU)
+        return OverlapLimits(self.max_iou, _MOST_INSIDE, _IOU_ACROSS_CLASSES)
 
     def detect(self, image: Image, search: SearchSettings) -> Detections:
         """Return every candidate, best first."""
-        grey, ranges = resized(image.grey, self.shrink), self.size_ranges(search)
-        space = self.voter.vote(self.voter.pairs(grey), ranges[self.voter.views.classes])
-        pyramid = hog_pyramid(grey)
-        candidates = self.rank(pyramid, space, self.propose(pyramid, space, ranges))
-        return self.report(self.distinct(self.wanted(candidates, search)))
+        working = WorkingImage(resized(image.grey, self.shrink))
+        (proposed,) = self.propose(working, search, [ALL_FOLDS])
+        candidates = self.rank(working, proposed, ALL_FOLDS)
+        return self.report(self.suppress_duplicates(self.in_range(candidates, search)))
+
+    @property
+    def sources(self) -> list[ProposalSource]:
+        sweep = Sweep(self.ranker.templates, self.ranker.views, self.swept)
+        return [self.voter, sweep] if len(self.swept) else [self.voter]
 
     def propose(
-        self, pyramid: Pyramid, space: VoteSpace, ranges: np.ndarray, fold: int = ALL_FOLDS
-    ) -> Proposals:
-        proposals, views = self.voter.propose(space, pyramid[0].shape), self.voter.views
-        if not len(self.swept):
-            return proposals
-        more = sweep(pyramid, self.ranker.templates, views, self.swept, ranges[views.classes], fold)
-        return Proposals.concatenate([proposals, more])
+        self, image: WorkingImage, search: SearchSettings, folds: Sequence[int]
+    ) -> Iterator[Search]:
+        """Yield what all sources propose without each of these folds."""
+        ranges = self.size_ranges(search)[self.ranker.views.classes]
+        searches = [source.search(image, ranges, folds) for source in self.sources]
+        return map(Search.joined, zip(*searches, strict=True))
 
-    def rank(
-        self, pyramid: Pyramid, space: VoteSpace, proposals: Proposals, fold: int = ALL_FOLDS
-    ) -> Candidates:
-        candidates = self.ranker.rank(pyramid, proposals, partial(self.voter.support, space), fold)
+    def rank(self, image: WorkingImage, proposed: Search, fold: int) -> Candidates:
+        candidates = self.ranker.rank(image, proposed, fold)
         xy = candidates.boxes[:, :2]
-        return candidates[((xy >= 0) & (xy <= pyramid[0].shape[::-1])).all(axis=1)]
+        return candidates[((xy >= 0) & (xy <= image.shape[::-1])).all(axis=1)]
 
-    def wanted(self, candidates: Candidates, search: SearchSettings) -> Candidates:
+    def in_range(self, candidates: Candidates, search: SearchSettings) -> Candidates:
         """Keep the sizes and angles asked for. Symmetric objects take the angle that suits best."""
         symmetry = np.array([c.symmetry for c in self.categories])[candidates.classes]
         span = search.angle_span
@@ -96,16 +100,16 @@ class PairHoughModel:
         suits = in_search_range(boxes, search, *self.size_ranges(search)[candidates.classes].T)
         return replace(candidates, boxes=as_boxes(boxes))[suits]
 
-    def distinct(self, candidates: Candidates) -> Candidates:
-        """Keep one candidate for each object, placed at the mean of those that agree with it."""
+    def suppress_duplicates(self, candidates: Candidates) -> Candidates:
+        """NMS, with each winner placed at the mean of the candidates that agree with it."""
         odds, kept = self.calibration.log_odds(candidates.evidence), np.zeros(len(candidates), bool)
         boxes = candidates.boxes.copy()
         for index in np.unique(candidates.classes):
             own = np.flatnonzero(candidates.classes == index)
             best = nms(boxes[own], odds[own], self.max_iou, _MOST_INSIDE)
-            kept[own[best]], boxes[own[best]] = True, _consensus(boxes[own], odds[own], best)
+            kept[own[best]], boxes[own[best]] = True, _box_voting(boxes[own], odds[own], best)
         candidates = replace(candidates, boxes=boxes)[kept]
-        return candidates[nms(candidates.boxes, odds[kept], _RIVAL_IOU)]
+        return candidates[nms(candidates.boxes, odds[kept], _IOU_ACROSS_CLASSES)]
 
     def report(self, candidates: Candidates) -> Detections:
         scores = self.calibration.probability(candidates.evidence) * candidates.certainty
@@ -123,11 +127,12 @@ class PairHoughModel:
 
     def explain(self, image: Image, search: SearchSettings, min_score: float) -> Explanation:
         found, grey = self.detect(image, search), resized(image.grey, self.shrink)
-        points, pairs = self.voter.keypoints(grey), self.voter.pairs(grey)
+        points = self.voter.keypoints(grey)
+        pairs = make_pairs(self.voter.vocabulary.quantise(points), self.voter.pairing)
         ranges = self.size_ranges(search)[self.voter.views.classes]
         confident: Boxes = scaled(found.boxes[found.scores >= min_score], self.shrink)
-        backers = self.voter.backers(pairs, ranges, confident)
-        ends = backers.middles[:, None] + backers.halves[:, None] * [1, -1]
+        backing = self.voter.supporting_pairs(pairs, ranges, confident)
+        ends = backing.middles[:, None] + backing.halves[:, None] * [1, -1]
         votes = self.voter.vote(pairs, ranges).votes
         return Explanation(
             found,
@@ -143,13 +148,13 @@ class PairHoughModel:
         return summarise(self.categories, self.voter, self.shrink, swept, self.quality)
 
 
-def _consensus(boxes: Boxes, odds: np.ndarray, best: np.ndarray) -> Boxes:
+def _box_voting(boxes: Boxes, odds: np.ndarray, best: np.ndarray) -> Boxes:
     """Return the ``best`` boxes, each averaged with the boxes that nearly coincide with it."""
-    winners, others = np.nonzero(iou(boxes[best], boxes) > 0.55)
+    winners, others = np.nonzero(iou(boxes[best], boxes) > _VOTING_IOU)
     offsets = boxes[others] - boxes[best[winners]]
     offsets[:, 4] = angle_error(offsets[:, 4], 0)
     lead = np.maximum(odds[best[winners]] - odds[others], 0)
-    weights = np.exp(-0.5 * lead) * (np.abs(offsets[:, 4]) < 30)
+    weights = np.exp(-0.5 * lead) * (np.abs(offsets[:, 4]) < _VOTING_ANGLE)
     shifts = np.zeros((len(best), 5))
     np.add.at(shifts, winners, offsets * weights[:, None])
     return as_boxes(boxes[best] + shifts / np.bincount(winners, weights, len(best))[:, None])

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from phm_dask.pairhough.categories import Category
-from phm_dask.pairhough.voter import Voter
+from phm_dask.pairhough.proposals.voter import Voter
 from phm_dask.settings.features import SearchSettings
 
 _HEADINGS = {
     "labelled": "headings as labelled",
     "half turns": "labelled headings held only up to half turns, and were aligned",
     "quarter turns": "labelled headings held only up to quarter turns, and were aligned",
-    "discovered": "headings and sides discovered from upright boxes",
+    "discovered": "headings and sides discovered from axis-aligned boxes",
     "round": "round, so without a heading",
 }
 
@@ -44,7 +44,7 @@ def summarise(
         notes = [
             f"{category.count} object{'s' * (category.count > 1)}",
             _HEADINGS[category.headings],
-            f"the same at {category.symmetry} turns" * (category.symmetry > 1),
+            f"rotational symmetry of order {category.symmetry}" * (category.symmetry > 1),
             f"{views} views" * (views > 1),
             f"mirrored {category.mirror}" if category.mirror else "not mirrored",
             "swept as well as voted for" * (category.label in swept),

@@ -33,7 +33,7 @@ def template_features(
 
 
 @dataclass(frozen=True, eq=False)
-class Template:
+class HogTemplate:
     """One SVM for each fold; their mean serves the finished model."""
 
     weights: np.ndarray  # (folds, rows, columns, channels) float32

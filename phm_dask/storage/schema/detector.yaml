@@ -20,7 +20,7 @@ records:
       count: int
       headings: str
       symmetry: int
-      likeness: float32[rotations]
+      likeness: float32[rotations] as self_similarity
       mirror: str | none
       roundness: float
       smallest: float
@@ -36,10 +36,10 @@ records:
       small: float64[views]
 
   Voter:
-    builds: phm_dask.pairhough.voter:Voter
+    builds: phm_dask.pairhough.proposals.voter:Voter
     fields:
       features: FeatureSettings
-      dull: float
+      dull: float as low_contrast
       vocabulary: Vocabulary
       pairing: PairSettings
       table: VotingTable
@@ -52,7 +52,7 @@ records:
       sure_density: float
 
   Vocabulary:
-    builds: phm_dask.pairhough.voter:Vocabulary
+    builds: phm_dask.pairhough.proposals.voter:Vocabulary
     fields:
       codebook: KMeansCodebook | CodingTree
       renumbered: int32[words]
@@ -66,38 +66,39 @@ records:
       children: int32[tests, 2]
 
   VotingTable:
-    builds: phm_dask.pairhough.table:VotingTable
+    builds: phm_dask.pairhough.proposals.table:VotingTable
     fields:
       keys: int64[keys]
       offsets: int32[keys + 1]
       rows: int16[votes, 6]
 
   Template:
-    builds: phm_dask.pairhough.templates:Template
+    builds: phm_dask.pairhough.templates:HogTemplate
     fields:
       weights: float32[folds, rows, columns, channels]
       biases: float32[folds]
 
   Ranker:
-    builds: phm_dask.pairhough.ranking:Ranker
+    builds: phm_dask.pairhough.ranking.ranker:Ranker
     fields:
       categories: list of Category
       views: Views
       templates: list of Template
       refiners: list of Refiner
+      evidence: list of str
       calibration: Calibration
 
   Refiner:
-    builds: phm_dask.pairhough.refiner:Refiner
+    builds: phm_dask.pairhough.ranking.refiner:Refiner
     fields:
-      window: Window
+      window: Window as descriptor
       weights: float32[folds, hidden + views, inputs]
       biases: float32[folds, hidden + views]
       output_weights: float32[folds, outputs, hidden]
       output_biases: float32[folds, outputs]
 
   Window:
-    builds: phm_dask.pairhough.refiner:Window
+    builds: phm_dask.pairhough.ranking.descriptors:HogDescriptor
     fields:
       grid: Grid
       margin: float
@@ -121,7 +122,17 @@ records:
 
 constants:
   phm_dask.pairhough.folds:FOLDS: 3
-  phm_dask.pairhough.pairs:NEAREST: 0.75
-  phm_dask.pairhough.pairs:ANGLE_BINS: 8
-  phm_dask.pairhough.table:UNIT: 64
-  phm_dask.pairhough.table:ROW: [centre_x, centre_y, axis_x, axis_y, view, fold]
+  phm_dask.pairhough.proposals.pairs:NEAREST: 0.75
+  phm_dask.pairhough.proposals.pairs:ANGLE_BINS: 8
+  phm_dask.pairhough.proposals.table:UNIT: 64
+  phm_dask.pairhough.proposals.table:ROW: [centre_x, centre_y, axis_x, axis_y, view, fold]
+  phm_dask.pairhough.proposals.voter:_NO_SUPPORT: 0.05
+  phm_dask.pairhough.proposals.modes:ANGLE_BANDWIDTH: 30.0
+  phm_dask.pairhough.templates:_SAMPLES: 4
+  phm_dask.pairhough.ranking.descriptors:SHAPE_STEPS:
+    [-2.4, -2.1, -1.8, -1.5, -1.2, -0.9, -0.6, -0.3, 0, 0.3, 0.6, 0.9, 1.2, 1.5, 1.8, 2.1]
+  phm_dask.pairhough.ranking.descriptors:SHAPE_RAMP: 0.6
+  phm_dask.pairhough.ranking.box_coder:SHIFT_UNIT: 0.08
+  phm_dask.pairhough.ranking.box_coder:SCALE_UNIT: 0.16
+  phm_dask.pairhough.ranking.box_coder:ANGLE_UNIT: 14.0
+  phm_dask.pairhough.ranking.refiner:BACKWARDS: 5

@@ -1,0 +1,42 @@
+"""What a source of proposals is given, and what it returns."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from phm_dask.columns import Columns
+from phm_dask.geometry.boxes import Boxes
+from phm_dask.pairhough.working_image import WorkingImage
+
+Support = Callable[[Boxes, np.ndarray], np.ndarray]  # a source's evidence for any boxes of views
+
+
+@dataclass(frozen=True, eq=False)
+class Proposals(Columns):
+    """Boxes worth a closer look."""
+
+    boxes: Boxes
+    views: np.ndarray
+    scores: np.ndarray  # comparable only within one source
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The result of searching one image: proposals, and evidence by name for the ranker to ask."""
+
+    proposals: Proposals
+    supports: Mapping[str, Support]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        supports = {name: support for part in parts for name, support in part.supports.items()}
+        return cls(Proposals.concatenate([part.proposals for part in parts]), supports)
+
+
+class ProposalSource(Protocol):
+    def search(
+        self, image: WorkingImage, size_ranges: np.ndarray, folds: Sequence[int]
+    ) -> Iterator[Search]:
+        """Yield a search without each of these folds. Each view has a row of ``size_ranges``."""

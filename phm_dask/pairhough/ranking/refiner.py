@@ -1,0 +1,62 @@
+"""Classification and box regression from a box's descriptor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.columns import Columns
+from phm_dask.geometry.boxes import Boxes
+from phm_dask.pairhough.folds import ALL_FOLDS, members
+from phm_dask.pairhough.ranking.box_coder import BoxCoder
+from phm_dask.pairhough.ranking.descriptors import BoxDescriptor
+from phm_dask.pairhough.working_image import WorkingImage
+
+# Outputs are the box's deltas, whether it faces backwards, and a logit for each class.
+DELTAS, BACKWARDS, CLASSES = slice(0, 5), 5, slice(6, None)
+_SURELY_BACKWARDS = 0.7  # log-odds; in doubt, the proposal's own heading stands
+_BATCH = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions(Columns):
+    """A refiner's outputs for some boxes."""
+
+    boxes: Boxes  # corrected
+    logits: np.ndarray  # (n, classes), against background
+    margins: np.ndarray  # (n, views), of the linear SVMs
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The log-odds that a box holds an object of any class."""
+        return np.logaddexp.reduce(self.logits, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Refiner:
+    """An MLP and linear SVMs for each fold; their means serve the finished model.
+
+    The MLP places boxes and tells classes apart. The SVMs rank better from few examples.
+    """
+
+    descriptor: BoxDescriptor
+    weights: np.ndarray  # (folds, hidden + views, inputs) float32: hidden units, and then SVMs
+    biases: np.ndarray  # (folds, hidden + views)
+    output_weights: np.ndarray  # (folds, outputs, hidden)
+    output_biases: np.ndarray  # (folds, outputs)
+
+    def predict(self, image: WorkingImage, boxes: Boxes, fold: int = ALL_FOLDS) -> Predictions:
+        batches = [boxes[start : start + _BATCH] for start in range(0, len(boxes) or 1, _BATCH)]
+        answers = [self.forward(self.descriptor.describe(image, batch), fold) for batch in batches]
+        outputs, margins = map(np.concatenate, zip(*answers, strict=True))
+        moved = BoxCoder(self.descriptor.margin).decode(boxes, outputs[:, DELTAS])
+        moved[:, 4] = (moved[:, 4] + 180 * (outputs[:, BACKWARDS] > _SURELY_BACKWARDS)) % 360
+        return Predictions(moved, outputs[:, CLASSES], margins)
+
+    def forward(self, features: np.ndarray, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the MLP's outputs and the SVMs' margins."""
+        weights, biases = self.weights[members(fold)], self.biases[members(fold)]
+        sums = features.astype(np.float32) @ weights.reshape(biases.size, -1).T + biases.ravel()
+        sums, hidden = sums.reshape(-1, *biases.shape).swapaxes(0, 1), self.output_weights.shape[2]
+        outputs = np.maximum(sums[..., :hidden], 0) @ self.output_weights[members(fold)].mT
+        outputs += self.output_biases[members(fold), None]
+        return outputs.sum(axis=0) / len(biases), sums[..., hidden:].sum(axis=0) / len(biases)

@@ -1,0 +1,1 @@
+"""What each class's labels and appearance say: headings, symmetry, sizes and views."""

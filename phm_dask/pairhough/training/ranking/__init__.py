@@ -1,0 +1,1 @@
+"""Fitting the ranker: samples of boxes, their targets, MLPs and linear SVMs."""

@@ -1,0 +1,237 @@
+"""Boxes to learn from in one scene, described for the templates and for the refiners."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phm_dask.columns import Columns
+from phm_dask.geometry.boxes import Boxes, as_boxes, rotated, sizes
+from phm_dask.pairhough.categories import Category, Views
+from phm_dask.pairhough.proposals.source import Proposals
+from phm_dask.pairhough.ranking.box_coder import BoxCoder
+from phm_dask.pairhough.ranking.descriptors import HogDescriptor
+from phm_dask.pairhough.templates import template_features, template_grid
+from phm_dask.pairhough.training.ranking.targets import (
+    BACKGROUND,
+    EXACT,
+    UNKNOWN,
+    Targets,
+    Tolerance,
+    periods,
+    targets_of,
+)
+from phm_dask.pairhough.training.scenes.distortion import distort
+from phm_dask.pairhough.training.scenes.scene import Scene, mirrored, symmetric_rotations
+from phm_dask.pairhough.working_image import WorkingImage
+
+
+@dataclass(frozen=True, eq=False)
+class Samples(Columns):
+    """Described boxes, and their `Targets`."""
+
+    features: np.ndarray  # uint8
+    classes: np.ndarray
+    views: np.ndarray  # of the object that is held, or -1
+    folds: np.ndarray
+    fits: np.ndarray
+    backwards: np.ndarray
+    deltas: np.ndarray  # (n, 5); NaN where the box holds nothing
+
+
+@dataclass(frozen=True, eq=False)
+class HardNegatives:
+    """What the model so far finds in a scene, best first. Its errors are the hard negatives."""
+
+    proposals: Proposals
+    candidates: Proposals
+
+
+@dataclass(frozen=True, eq=False)
+class RefinerConfig:
+    """What one refiner is trained on, and for how long."""
+
+    descriptor: HogDescriptor
+    tolerance: Tolerance
+    jitter: float  # of positives, in the units of `BoxCoder`
+    from_candidates: float  # the greatest share of the negatives
+    positives: np.ndarray  # for each example, by class
+    negatives: float  # in all
+    hidden: int
+    steps: int
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """Draws the samples of one round."""
+
+    categories: Sequence[Category]
+    views: Views
+    configs: Sequence[RefinerConfig]
+    template_positives: np.ndarray  # for each example, by view; empty where there are no templates
+    template_negatives: float  # for each view
+    augmentations: int  # of each scene; every other one is mirrored
+    distorted: float  # share of the augmentations
+    searched: int = 1  # scenes among which the negatives are shared out
+
+    def draw(
+        self, scene: Scene, hard_negatives: HardNegatives | None, rng: np.random.Generator
+    ) -> list[Samples]:
+        """Return samples for each view's template, and then for each refiner.
+
+        Only scenes with ``hard_negatives`` give negatives.
+        """
+        parts, extents = [], np.sqrt(scene.examples.boxes[:, 2:4].prod(axis=1))
+        mirrors = np.array([category.mirror is not None for category in self.categories])
+        for number in range(self.augmentations):
+            augmented, its_negatives, shares = scene, hard_negatives, np.where(mirrors, 1.0, 2.0)
+            if number % 2:
+                (augmented, its_negatives), shares = (
+                    self._mirror(scene, hard_negatives),
+                    1.0 * mirrors,
+                )
+            if rng.random() < self.distorted:
+                extent = np.median(extents) if len(extents) else self.views.small.mean()
+                augmented = replace(augmented, image=distort(augmented.image, extent, rng))
+            image = WorkingImage(augmented.image)
+            draw = _Draw(self, augmented, its_negatives, shares / self.augmentations, image, rng)
+            for_templates = [
+                draw.for_template(view) for view in range(len(self.template_positives))
+            ]
+            parts.append(for_templates + [draw.for_refiner(config) for config in self.configs])
+        return [Samples.concatenate(column) for column in zip(*parts, strict=True)]
+
+    def _mirror(
+        self, scene: Scene, hard_negatives: HardNegatives | None
+    ) -> tuple[Scene, HardNegatives | None]:
+        """In a mirror image, objects of handed classes are neither examples nor background."""
+        mirrors = np.array([category.mirror is not None for category in self.categories])
+        top_bottom = np.array([category.mirror == "top-bottom" for category in self.categories])
+        truth, width = scene.truth, scene.image.shape[1]
+        boxes = mirrored(truth.boxes, width, top_bottom[truth.classes])
+        truth = replace(truth, boxes=boxes, examples=truth.examples & mirrors[truth.classes])
+
+        def flipped(found: Proposals) -> Proposals:
+            flips = top_bottom[self.views.classes[found.views]]
+            return replace(found, boxes=mirrored(found.boxes, width, flips))
+
+        if hard_negatives:
+            hard_negatives = HardNegatives(
+                flipped(hard_negatives.proposals), flipped(hard_negatives.candidates)
+            )
+        return Scene(scene.index, scene.image[:, ::-1].copy(), truth), hard_negatives
+
+
+@dataclass(frozen=True, eq=False)
+class _Draw:
+    """One augmentation of a scene, which gives ``shares`` of each class's positives."""
+
+    sampler: Sampler
+    scene: Scene
+    hard_negatives: HardNegatives | None
+    shares: np.ndarray
+    image: WorkingImage
+    rng: np.random.Generator
+
+    def for_refiner(self, config: RefinerConfig) -> Samples:
+        coder, rng = BoxCoder(config.descriptor.margin), self.rng
+        objects = self._examples(config.positives[self.scene.examples.classes])
+        # Most are near misses to correct. Some face another way, and some are far off.
+        roll = rng.random(len(objects))
+        objects = rotated(
+            objects, np.select([roll < 0.1, roll < 0.14, roll < 0.18], [180, 90, 270])
+        )
+        spread = config.jitter * rng.uniform(0.3, 1.3, len(objects))
+        spread = np.where(roll > 0.88, 2.6, spread)[:, None]
+        boxes = [coder.decode(objects, spread * self._noise(len(objects)))]
+        if self.hard_negatives:
+            quota = self._quota(config.negatives)
+            most_hard = round(config.from_candidates * quota)
+            hard = self._mostly_best(self.hard_negatives.candidates, most_hard)
+            boxes.append(coder.decode(hard, 0.2 * self._noise(len(hard))))
+            boxes.append(self._elsewhere(self.hard_negatives.proposals, quota - len(hard)))
+        return self._described(np.concatenate(boxes), config)
+
+    def for_template(self, view: int) -> Samples:
+        examples, views, rng = self.scene.examples, self.sampler.views, self.rng
+        objects = self._examples(self.sampler.template_positives[view] * (examples.views == view))
+        roll, grid = rng.random(len(objects)), template_grid(views.aspects[view])
+        objects = rotated(
+            objects, np.select([roll < 0.07, roll < 0.14, roll < 0.2], [180, 90, 270])
+        )
+        boxes = [BoxCoder(0.4).decode(objects, 0.4 * self._noise(len(objects)))]
+        if self.hard_negatives:
+            quota = self._quota(self.sampler.template_negatives)
+            proposals, candidates = self.hard_negatives.proposals, self.hard_negatives.candidates
+            boxes.append(self._mostly_best(candidates[candidates.views == view], quota // 3))
+            own = proposals[proposals.views == view]
+            boxes.append(self._elsewhere(own, quota - len(boxes[-1]), view))
+        shown = np.concatenate(boxes)
+        targets = targets_of(shown, self.scene.truth, self.sampler.categories, EXACT)
+        kept = (targets.classes == BACKGROUND) | (targets.classes == views.classes[view])
+        targets = targets[kept]
+        features = template_features(self.image.pyramid, shown[kept], grid, self._blur(kept.sum()))
+        return self._samples(features, shown[kept], targets, np.empty((len(targets), 0)))
+
+    def _described(self, boxes: Boxes, config: RefinerConfig) -> Samples:
+        truth, categories = self.scene.truth, self.sampler.categories
+        targets = targets_of(boxes, truth, categories, config.tolerance)
+        kept = (targets.classes != UNKNOWN) | ~np.isnan(targets.backwards)
+        boxes, targets = boxes[kept], targets[kept]
+        holds, deltas = targets.objects >= 0, np.full((len(boxes), 5), np.nan)
+        period = np.minimum(periods(categories)[targets.classes[holds]], 180)
+        objects = truth.boxes[targets.objects[holds]]
+        deltas[holds] = BoxCoder(config.descriptor.margin).encode(boxes[holds], objects, period)
+        features = config.descriptor.describe(self.image, boxes, self._blur(len(boxes)))
+        return self._samples(features, boxes, targets, deltas)
+
+    def _samples(
+        self, features: np.ndarray, boxes: Boxes, targets: Targets, deltas: np.ndarray
+    ) -> Samples:
+        folds, views = self.scene.folds_at(boxes), np.full(len(boxes), -1)
+        held = targets.objects >= 0
+        objects = self.scene.truth[targets.objects[held]]
+        folds[held], views[held] = objects.folds, objects.views
+        floats = (a.astype(np.float32) for a in (targets.fits, targets.backwards, deltas))
+        return Samples(features, targets.classes, views, folds, *floats)
+
+    def _examples(self, counts: np.ndarray) -> Boxes:
+        examples = self.scene.examples
+        counts = counts * self.shares[examples.classes] + self.rng.random(len(examples))
+        repeated = examples[np.repeat(np.arange(len(examples)), counts.astype(int))]
+        symmetry = np.array([category.symmetry for category in self.sampler.categories])
+        return symmetric_rotations(repeated.boxes, symmetry[repeated.classes], self.rng)
+
+    def _elsewhere(self, proposals: Proposals, count: int, view: int | None = None) -> Boxes:
+        """Return proposals, mostly the best; then any box near one; then boxes anywhere."""
+        rng, views = self.rng, self.sampler.views
+        chosen = self._mostly_best(proposals, round(0.85 * count))
+        count -= len(chosen)
+        kinds = rng.integers(len(views), size=count) if view is None else np.full(count, view)
+        xy = rng.uniform(0, self.scene.image.shape[::-1], (count, 2))
+        size = views.small[kinds] * np.exp(rng.uniform(-0.5, 1.0, count))
+        if len(chosen):
+            near = chosen[rng.integers(len(chosen), size=count // 2)]
+            spread = 0.15 * sizes(near)[:, None]
+            xy[: len(near)] = near[:, :2] + spread * rng.normal(size=(len(near), 2))
+        anywhere = views.boxes(kinds, xy, size, rng.uniform(0, 360, count))
+        anywhere[:, 2:4] *= np.exp(rng.normal(0, 0.1, (count, 2)))
+        return as_boxes(np.concatenate([chosen, anywhere]))
+
+    def _mostly_best(self, found: Proposals, count: int) -> Boxes:
+        ranks = np.arange(len(found)) * self.rng.exponential(size=len(found))
+        return found.boxes[np.argsort(ranks)[:count]]
+
+    def _noise(self, count: int) -> np.ndarray:
+        """Return deltas whose two sides change mostly together."""
+        noise = self.rng.normal(size=(count, 5))
+        noise[:, 2:4] = noise[:, 2:4] @ [[0.95, 0.95], [0.45, -0.45]]
+        return noise
+
+    def _blur(self, count: int) -> np.ndarray:
+        """Some samples are read as if they were up to 2.4 times smaller."""
+        coarser = self.rng.uniform(0, 2.5, count) * (self.rng.random(count) < 0.3)
+        return self.rng.uniform(-0.5, 0.5, count) + coarser
+
+    def _quota(self, total: float) -> int:
+        return int(total / self.sampler.searched / self.sampler.augmentations + self.rng.random())

@@ -1,0 +1,1 @@
+"""Training images with their ground truth, and their augmentation."""

@@ -1,0 +1,1 @@
+"""Out-of-fold predictions: hard negatives, calibration and the estimate of quality."""

@@ -1,0 +1,122 @@
+"""Out-of-fold predictions on the training scenes, and what they show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phm_dask.columns import Columns
+from phm_dask.geometry.overlap import iou
+from phm_dask.metrics.matching import match_overlaps
+from phm_dask.pairhough.categories import Category
+from phm_dask.pairhough.folds import NEVER_HELD_OUT
+from phm_dask.pairhough.model import PairHoughModel
+from phm_dask.pairhough.proposals.source import Proposals, Search
+from phm_dask.pairhough.proposals.voter import Voter
+from phm_dask.pairhough.ranking.candidates import Candidates
+from phm_dask.pairhough.training.ranking.samples import HardNegatives
+from phm_dask.pairhough.training.ranking.targets import within_reach
+from phm_dask.pairhough.training.scenes.scene import Scene, held_out
+from phm_dask.pairhough.working_image import WorkingImage
+from phm_dask.settings.features import SearchSettings
+
+_MOST_OUTCOMES = 100  # of a scene, beyond twice its objects
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes(Columns):
+    """Distinct candidates, less those on objects that are not required."""
+
+    classes: np.ndarray
+    certainty: np.ndarray
+    evidence: np.ndarray
+    found: np.ndarray  # an object of any class
+    hit: np.ndarray  # an object of the right class
+    apart: np.ndarray  # from every labelled object, in real surroundings
+    among_objects: np.ndarray  # its scene has labels of its class
+    held_out: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage(Columns):
+    """One row for each required object."""
+
+    classes: np.ndarray
+    held_out: np.ndarray
+    proposed: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    hard_negatives: HardNegatives
+    coverage: Coverage | None = None
+    candidates: Candidates | None = None  # those of the outcomes
+    outcomes: Outcomes | None = None
+
+
+def search_votes(scene: Scene, voter: Voter, size_ranges: np.ndarray) -> OutOfFold:
+    """Search with the voter alone, before there is a ranker."""
+    searches = voter.search(WorkingImage(scene.image), size_ranges, [*map(held_out, scene.folds)])
+    own = [_of_fold(scene, *each) for each in zip(searches, scene.folds, strict=True)]
+    proposals = _best_first([search.proposals for search in own])
+    return OutOfFold(HardNegatives(proposals, proposals[:0]))
+
+
+def predict(scene: Scene, model: PairHoughModel) -> OutOfFold:
+    """Detect each fold's objects with the stages that were fitted without that fold."""
+    image, proposed, ranked = WorkingImage(scene.image), [], []
+    searches = model.propose(image, SearchSettings(), [*map(held_out, scene.folds)])
+    for search, fold in zip(searches, scene.folds, strict=True):
+        own = _of_fold(scene, search, fold)
+        proposed.append(own.proposals)
+        ranked.append(model.rank(image, own, held_out(fold)))
+    proposals, candidates = _best_first(proposed), Candidates.concatenate(ranked)
+    odds = model.calibration.log_odds(candidates.evidence)
+    views = model.ranker.views.nearest(candidates.classes, candidates.boxes)
+    hard = Proposals(candidates.boxes, views, odds)[np.argsort(-odds, kind="stable")]
+    distinct = model.suppress_duplicates(model.in_range(candidates, SearchSettings()))
+    distinct = distinct[: 2 * len(scene.truth) + _MOST_OUTCOMES]
+    coverage = _coverage(scene, proposals, model.categories)
+    return OutOfFold(HardNegatives(proposals, hard), coverage, *_outcomes(scene, distinct))
+
+
+def _of_fold(scene: Scene, search: Search, fold: int) -> Search:
+    return replace(
+        search, proposals=search.proposals[scene.folds_at(search.proposals.boxes) == fold]
+    )
+
+
+def _best_first(parts: Sequence[Proposals]) -> Proposals:
+    """Interleave runs of falling scores: those of each fold, way of proposing and swept view."""
+    proposals = Proposals.concatenate(parts)
+    starts = np.flatnonzero(np.diff(proposals.scores, prepend=-np.inf) > 0)
+    places = np.arange(len(proposals))
+    ranks = places - starts[np.searchsorted(starts, places, "right") - 1]
+    return proposals[np.argsort(ranks, kind="stable")]
+
+
+def _coverage(scene: Scene, proposals: Proposals, categories: Sequence[Category]) -> Coverage:
+    truth = scene.truth[scene.truth.required]
+    proposed = within_reach(proposals.boxes, truth, categories).sum(axis=0) > 0
+    is_held_out = truth.folds != NEVER_HELD_OUT
+    return Coverage(truth.classes, is_held_out, proposed)
+
+
+def _outcomes(scene: Scene, candidates: Candidates) -> tuple[Candidates, Outcomes]:
+    truth, order = scene.truth, -np.arange(len(candidates))
+    overlaps = iou(candidates.boxes, truth.boxes)
+    anything = match_overlaps(overlaps, order, ~truth.required)
+    own = match_overlaps(
+        overlaps * (candidates.classes[:, None] == truth.classes), order, ~truth.required
+    )
+    outcomes = Outcomes(
+        candidates.classes,
+        candidates.certainty,
+        candidates.evidence,
+        anything.hit,
+        own.hit,
+        (overlaps.max(axis=1, initial=0) < 0.25) & (not scene.synthetic),
+        np.isin(candidates.classes, truth.classes),
+        scene.folds_at(candidates.boxes) != NEVER_HELD_OUT,
+    )
+    return candidates[~anything.ignored], outcomes[~anything.ignored]

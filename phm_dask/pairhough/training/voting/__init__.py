@@ -1,0 +1,1 @@
+"""Fitting the pair votes: key points, codebook, voting table and bandwidth."""
