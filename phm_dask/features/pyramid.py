@@ -51,7 +51,7 @@ def resized(image: np.ndarray, zoom: float) -> np.ndarray:
     """Return the image with its coordinates multiplied by exactly ``zoom``."""
     if zoom == 1:
         return image
-    if min(image.shape) * zoom < 1:
+    if min(image.shape[:2]) * zoom < 1:
         return image[:1, :1].copy()
     method = cv2.INTER_AREA if zoom < 0.7 else cv2.INTER_LINEAR if zoom < 1 else cv2.INTER_CUBIC
     return cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=method)

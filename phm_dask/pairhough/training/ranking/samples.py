@@ -92,8 +92,8 @@ class Sampler:
                 )
             if rng.random() < self.distorted:
                 extent = np.median(extents) if len(extents) else self.views.small.mean()
-                augmented = replace(augmented, image=distort(augmented.image, extent, rng))
-            image = WorkingImage(augmented.image)
+                augmented = replace(augmented, pixels=distort(augmented.pixels, extent, rng))
+            image = WorkingImage(augmented.image.grey)
             draw = _Draw(self, augmented, its_negatives, shares / self.augmentations, image, rng)
             for_templates = [
                 draw.for_template(view) for view in range(len(self.template_positives))
@@ -119,7 +119,7 @@ class Sampler:
             hard_negatives = HardNegatives(
                 flipped(hard_negatives.proposals), flipped(hard_negatives.candidates)
             )
-        return Scene(scene.index, scene.image[:, ::-1].copy(), truth), hard_negatives
+        return Scene(scene.index, scene.pixels[:, ::-1].copy(), truth), hard_negatives
 
 
 @dataclass(frozen=True, eq=False)

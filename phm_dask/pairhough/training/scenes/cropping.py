@@ -14,7 +14,7 @@ def cut_out(
 ) -> tuple[np.ndarray, Boxes]:
     """Return a picture of ``shape`` centred on one box, zoomed and rotated, and the box in it."""
     reach = math.hypot(*shape) / 2 / zoom + 2
-    corner = np.clip(box[0, :2] - reach, 0, np.array(image.shape[::-1]) - 1).astype(int)
+    corner = np.clip(box[0, :2] - reach, 0, np.array(image.shape[1::-1]) - 1).astype(int)
     right, bottom = np.maximum(box[0, :2] + reach, corner + 1).astype(int)
     crop = resized(image[corner[1] : bottom, corner[0] : right], zoom)
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))

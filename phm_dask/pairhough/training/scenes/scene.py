@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from phm_dask.columns import Columns
+from phm_dask.data.image import Image
 from phm_dask.geometry.boxes import Boxes, as_boxes, centres, local_coordinates, padded, rotated
 from phm_dask.pairhough.categories import ROUND
 from phm_dask.pairhough.folds import ALL_FOLDS, FOLDS, NEVER_HELD_OUT
@@ -27,12 +28,17 @@ class GroundTruth(Columns):
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """Grey pixels at the model's working scale. ``index`` seeds every random choice about them."""
+    """Pixels at the model's working scale. ``index`` seeds every random choice about them."""
 
     index: int
-    image: np.ndarray
+    pixels: np.ndarray  # grey or RGB
     truth: GroundTruth
     synthetic: bool = False  # its surroundings are, so it hides no unlabelled object
+
+    @property
+    def image(self) -> Image:
+        """A fresh view, so that scenes do not keep its conversions in memory."""
+        return Image(self.pixels)
 
     @property
     def examples(self) -> GroundTruth:

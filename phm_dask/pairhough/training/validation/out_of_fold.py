@@ -56,7 +56,9 @@ class OutOfFold:
 
 def search_votes(scene: Scene, voter: Voter, size_ranges: np.ndarray) -> OutOfFold:
     """Search with the voter alone, before there is a ranker."""
-    searches = voter.search(WorkingImage(scene.image), size_ranges, [*map(held_out, scene.folds)])
+    searches = voter.search(
+        WorkingImage(scene.image.grey), size_ranges, [*map(held_out, scene.folds)]
+    )
     own = [_of_fold(scene, *each) for each in zip(searches, scene.folds, strict=True)]
     proposals = _best_first([search.proposals for search in own])
     return OutOfFold(HardNegatives(proposals, proposals[:0]))
@@ -64,7 +66,7 @@ def search_votes(scene: Scene, voter: Voter, size_ranges: np.ndarray) -> OutOfFo
 
 def predict(scene: Scene, model: PairHoughModel) -> OutOfFold:
     """Detect each fold's objects with the stages that were fitted without that fold."""
-    image, proposed, ranked = WorkingImage(scene.image), [], []
+    image, proposed, ranked = WorkingImage(scene.image.grey), [], []
     searches = model.propose(image, SearchSettings(), [*map(held_out, scene.folds)])
     for search, fold in zip(searches, scene.folds, strict=True):
         own = _of_fold(scene, search, fold)

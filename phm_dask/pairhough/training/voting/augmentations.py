@@ -50,7 +50,7 @@ def pictures_of(
     rng: np.random.Generator,
 ) -> Iterator[tuple[int, np.ndarray, Boxes]]:
     """Yield (example, picture, box) about ``counts[class]`` times each. The first is plain."""
-    examples = scene.examples
+    examples, grey = scene.examples, scene.image.grey
     for row, box in enumerate(examples.boxes[:, None]):
         category = categories[examples.classes[row]]
         extent = float(np.sqrt(box[0, 2] * box[0, 3]))
@@ -63,7 +63,7 @@ def pictures_of(
                 0
             ] + 2 * context * sizes(box)
             width, height = (sides * scale + 10).astype(int)
-            picture, moved = cut_out(scene.image, box, scale, rotation, (height, width))
+            picture, moved = cut_out(grey, box, scale, rotation, (height, width))
             if number and rng.random() < 0.7:
                 picture = distort(picture, extent * scale, rng)
             if category.mirror and number and rng.random() < (1 if number == 1 else 0.5):

@@ -45,7 +45,7 @@ def try_estimators(
     size_ranges: np.ndarray,
     estimators: Sequence[tuple[float, float]],
 ) -> VotingTrial:
-    pairs, examples = voter.pairs(scene.image), scene.examples
+    pairs, examples = voter.pairs(scene.image.grey), scene.examples
     densities, false_modes, floors = np.zeros((3, len(examples), len(estimators)))
     for fold in np.unique(examples.folds):
         space, own = voter.vote(pairs, size_ranges, held_out(fold)), examples.folds == fold

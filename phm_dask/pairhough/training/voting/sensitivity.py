@@ -38,7 +38,7 @@ def contrasts(
     """Return rows of (class, a threshold that leaves enough key points, the scene's spread)."""
     rng = generator(seed, "contrast", scene.index)
     shares = np.minimum(_MEASURED / np.array([category.count for category in categories]), 1)
-    rows, spread = [], grey_spread(scene.image)
+    rows, spread = [], grey_spread(scene.image.grey)
     lenient = features.model_copy(update={"contrast": FAINTEST, "zoom": 1.0})
     for row, picture, box in pictures_of(scene, categories, shares, zoom, 0, rng):
         points = extract(picture, lenient)

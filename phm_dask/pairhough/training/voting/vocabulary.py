@@ -41,7 +41,7 @@ def object_sample(scene: SceneAugmentations, total: int, seed: int) -> list[Word
 def background_sample(scene: Scene, features: FeatureSettings, total: int, seed: int) -> WordSample:
     """Return one scene's share of the key points off objects, out of ``total`` scenes."""
     rng, most = generator(seed, "background words", scene.index), _SAMPLE // total
-    points = extract(scene.image, features)
+    points = extract(scene.image.grey, features)
     points = points[~covered(scene.truth.boxes, points.xy, 0.1)]
     return _sample(points, None, most, rng)
 
