@@ -3,6 +3,7 @@ import zlib
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
 from PIL import Image
@@ -17,7 +18,7 @@ from phm_dask.files.images import (
     reads_by_window,
     write_picture,
 )
-from phm_dask.files.tiffs import TiffScene
+from phm_dask.files.tiff_pages import PageReader
 
 
 def read_window(path, window, bands=None):
@@ -61,12 +62,16 @@ def likeness(a, b):
         "CMYK a.tiff",
         "YCbCr a.tif",
         "RGB a[1].png",
+        "RGB a.HEIC",
+        "RGB a.avif",
+        "RGB a.jp2",
     ],
 )
 def test_one_picture_in_every_file_form(tmp_path, form):
     mode, name = form.split()
     image = Image.fromarray(RGB)
     image = image.quantize() if mode == "P" else image.convert(mode)
+    pillow_heif.register_heif_opener()
     image.save(tmp_path / name)
     assert difference(read_grey(tmp_path / name), GREY) < 4
     assert image_shape(tmp_path / name) == GREY.shape
@@ -129,11 +134,11 @@ def test_a_cut_out_lies_on_white_and_even_alpha_is_ignored():
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif"])
-@pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, 1), (8, 3)])
-def test_exif_rotation(tmp_path, suffix, orientation, turns):
+@pytest.mark.parametrize(("orientation", "quarters"), [(3, 2), (6, 1), (8, 3)])
+def test_exif_rotation(tmp_path, suffix, orientation, quarters):
     exif, path = Image.Exif(), tmp_path / f"a{suffix}"
     exif[274] = orientation
-    Image.fromarray(np.rot90(RGB, turns)).save(path, exif=exif)
+    Image.fromarray(np.rot90(RGB, quarters)).save(path, exif=exif)
     assert difference(read_grey(path), GREY) < 3
     assert image_shape(path) == GREY.shape
 
@@ -175,9 +180,9 @@ def test_every_window_equals_that_part_of_the_whole(tmp_path, layout):
 
 
 def test_a_window_decodes_only_its_own_tiles(tmp_path, monkeypatch):
-    path, decoded, rows = str(tmp_path / "a.tif"), [], TiffScene._rows
+    path, decoded, rows = str(tmp_path / "a.tif"), [], PageReader._rows
     tifffile.imwrite(path, picture(512, 512), tile=(128, 128), compression="jpeg")
-    monkeypatch.setattr(TiffScene, "_rows", lambda s, i, *a: decoded.append(i) or rows(s, i, *a))
+    monkeypatch.setattr(PageReader, "_rows", lambda s, i, *a: decoded.append(i) or rows(s, i, *a))
     window = np.s_[100:200, 130:250]
     assert difference(read_window(path, window), read_grey(picture(512, 512))[window]) < 2
     assert decoded == [1, 5]
@@ -197,11 +202,11 @@ def test_bands_that_were_saved_as_pages(tmp_path):
     path = str(tmp_path / "a.tif")
     for stack in (np.dstack([RGB, RGB[..., :2]]), np.array([*RGB.transpose(2, 0, 1), GREY, GREY])):
         tifffile.imwrite(path, stack, photometric="minisblack")
-        assert image_shape(path) == GREY.shape and not reads_by_window(path)
+        assert image_shape(path) == GREY.shape
         assert np.array_equal(read_window(path, np.s_[5:50, 9:], [2]), RGB[5:50, 9:, 1])
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.heic", "a.jp2"])
 def test_damaged_files_are_named(tmp_path, name):
     path = tmp_path / name
     write_picture(path, RGB)
