@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from phm_dask.highorder.kernel import ANGLE_BINS
+from phm_dask.highorder.high_order_kernel import ANGLE_BINS
 
 
 def votes(a, b, settings):
@@ -17,16 +17,18 @@ def votes(a, b, settings):
             continue
         x, y, octave, angle, weight = a.rows[i].tolist()
         x2, y2, octave2, angle2, weight2 = b.rows[j].tolist()
-        scale = turn = 0
+        scale = angle_bin = 0
         if settings.invariance != "translation":
             scale = round((octave - octave2) / settings.scale_step)
         if settings.invariance == "rotation":
-            turn = round(math.remainder(angle - angle2, math.tau) * ANGLE_BINS / math.tau)
+            angle_bin = round(math.remainder(angle - angle2, math.tau) * ANGLE_BINS / math.tau)
         root = cmath.sqrt(
-            cmath.rect(2 ** (scale * settings.scale_step), turn * math.tau / ANGLE_BINS)
+            cmath.rect(2 ** (scale * settings.scale_step), angle_bin * math.tau / ANGLE_BINS)
         )
         shift = (complex(x, y) / root - root * complex(x2, y2)) / settings.cell
-        found.append((i, weight * weight2, (scale, turn, round(shift.real), round(shift.imag))))
+        found.append(
+            (i, weight * weight2, (scale, angle_bin, round(shift.real), round(shift.imag)))
+        )
     return found
 
 

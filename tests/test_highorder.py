@@ -8,12 +8,12 @@ import pytest
 from phm_dask.features.dense import dense_patches
 from phm_dask.features.keypoints import Keypoints
 from phm_dask.geometry.boxes import as_boxes
-from phm_dask.highorder.calibration import fit_calibration
-from phm_dask.highorder.consensus import agreed_windows, carried
-from phm_dask.highorder.kernel import ANGLE_BINS, Kernel
+from phm_dask.highorder.encoding import PatchExtractor
+from phm_dask.highorder.high_order_kernel import ANGLE_BINS, HighOrderKernel
+from phm_dask.highorder.localisation.subwindows import by_branch_and_bound, by_integral_images
+from phm_dask.highorder.localisation.window_votes import transferred_windows, window_modes
 from phm_dask.highorder.patches import ANGLE, OCTAVE, Patches, PatchSets, X, Y
-from phm_dask.highorder.subwindows import by_branch_and_bound, by_integral_images
-from phm_dask.highorder.views import Describer
+from phm_dask.highorder.training.platt import fit_platt
 from phm_dask.settings.features import FeatureSettings
 from phm_dask.settings.weak import WeakSettings
 from tests import naive_highorder as naive
@@ -43,7 +43,9 @@ def moved(patches, pose=1, shift=0):
 
 
 def counts(a, b, **settings):
-    return Kernel(WeakSettings(**settings)).counts(PatchSets.of([a]), PatchSets.of([b]))[0, 0]
+    return HighOrderKernel(WeakSettings(**settings)).counts(PatchSets.of([a]), PatchSets.of([b]))[
+        0, 0
+    ]
 
 
 @pytest.mark.parametrize("invariance", INVARIANCES)
@@ -72,7 +74,7 @@ def test_the_combined_kernel_follows_its_formula(normalisation):
         norms = naive.norm(a, settings, n) * naive.norm(b, settings, n)
         power = 1 / n if normalisation == "root" else 1
         expected += 0.5 ** (1 - n) * (naive.count(a, b, settings, n) / norms) ** power
-    kernel = Kernel(settings)
+    kernel = HighOrderKernel(settings)
     assert kernel.by_order(PatchSets.of([a, b]))[0, 1] @ kernel.mix == pytest.approx(expected / 7)
 
 
@@ -82,7 +84,7 @@ def test_the_kernel_is_symmetric_even_on_the_edges_of_bins(invariance):
     for image in images:
         steps = np.rint(image.rows[:, :4] * [0.2, 0.2, 40, 50])
         image.rows[:, :4] = steps * [16, 16, 0.25, np.pi / ANGLE_BINS]
-    sets, kernel = PatchSets.of(images), Kernel(WeakSettings(invariance=invariance))
+    sets, kernel = PatchSets.of(images), HighOrderKernel(WeakSettings(invariance=invariance))
     both_ways = kernel.counts(sets, sets)
     np.testing.assert_allclose(both_ways, both_ways.transpose(1, 0, 2), rtol=1e-12)
     np.testing.assert_allclose(both_ways, kernel.counts(sets), rtol=1e-12)
@@ -104,12 +106,12 @@ def test_a_moved_copy_shares_every_feature_if_the_kernel_is_invariant(needed, po
             assert found[2] < 0.02 * math.comb(30, 3)
 
 
-def test_matches_carry_a_window_by_the_transformation():
+def test_hough_bins_transfer_a_window_by_the_transformation():
     image, pose = distinct_patches(), 2 * np.exp(4j * np.pi / ANGLE_BINS)
-    kernel = Kernel(WeakSettings(invariance="rotation"))
-    matches = kernel.matches(moved(image, pose, 40 + 70j), PatchSets.of([image[:0], image]))
+    kernel = HighOrderKernel(WeakSettings(invariance="rotation"))
+    bins = kernel.hough_bins(moved(image, pose, 40 + 70j), PatchSets.of([image[:0], image]))
     centre = pose * (100 + 50j) + 40 + 70j
-    (window,) = carried(matches, as_boxes([[0, 0, 1, 1, 0], [100, 50, 60, 20, 10]]))
+    (window,) = transferred_windows(bins, as_boxes([[0, 0, 1, 1, 0], [100, 50, 60, 20, 10]]))
     assert window == pytest.approx([centre.real, centre.imag, 120, 40, 58], abs=0.01)
 
 
@@ -128,7 +130,7 @@ def test_order_one_is_a_bag_of_words_however_repetitive(burst):
 
 @pytest.mark.parametrize("normalisation", ["root", "l1"])
 def test_few_or_no_patches_give_finite_kernels(normalisation):
-    image, kernel = distinct_patches(), Kernel(WeakSettings(normalisation=normalisation))
+    image, kernel = distinct_patches(), HighOrderKernel(WeakSettings(normalisation=normalisation))
     sets = PatchSets.of([image[:count] for count in range(4)])
     kernels = kernel.by_order(sets)
     assert np.isfinite(kernels).all()
@@ -141,7 +143,7 @@ def test_few_or_no_patches_give_finite_kernels(normalisation):
 def test_a_window_scores_the_sum_of_its_patches(invariance):
     """Equation 4, for a window and for single patches."""
     settings = WeakSettings(invariance=invariance, normalisation="l1", combined=False)
-    kernel, image = Kernel(settings), random_patches(0, 9, 3)
+    kernel, image = HighOrderKernel(settings), random_patches(0, 9, 3)
     supports, alphas = PatchSets.of([random_patches(s, 9, 3) for s in (1, 2)]), [0.7, -1.3]
     factors = kernel.factors(supports) * kernel.mix
     (scores,) = kernel.patch_scores(image, supports, factors, np.array(alphas)[:, None])
@@ -152,7 +154,7 @@ def test_a_window_scores_the_sum_of_its_patches(invariance):
 
 
 def test_patch_scores_add_up_to_the_decision_under_the_default_kernel():
-    kernel, image = Kernel(WeakSettings()), random_patches(0, 200, 30)
+    kernel, image = HighOrderKernel(WeakSettings()), random_patches(0, 200, 30)
     supports = PatchSets.of([random_patches(seed, 150, 40) for seed in range(1, 6)])
     alphas = np.random.default_rng(0).normal(size=(5, 2))
     scores = kernel.patch_scores(image, supports, kernel.factors(supports) * kernel.mix, alphas)
@@ -175,9 +177,9 @@ def test_subwindow_searches_are_exact(search, power):
         assert score == 0 or allowed[window[2] - window[0], window[3] - window[1]]
 
 
-def test_votes_agree_across_zero_degrees_but_not_across_a_half_turn():
+def test_votes_agree_across_zero_degrees_but_not_across_180_degrees():
     votes = as_boxes([[50, 50, 40, 20, 359], [52, 50, 40, 20, 1], [50, 50, 40, 20, 180]])
-    windows, mass = agreed_windows(votes, np.ones(3), 5)
+    windows, mass = window_modes(votes, np.ones(3), 5)
     assert windows[:, 0] == pytest.approx([51, 50], abs=0.01)
     assert np.cos(np.radians(windows[:, 4])) == pytest.approx([1, -1])
     assert mass[0] > mass[1]
@@ -185,7 +187,7 @@ def test_votes_agree_across_zero_degrees_but_not_across_a_half_turn():
 
 def test_calibration_restores_the_share_that_sampling_changed():
     scores, truth = np.zeros((100, 1)), np.arange(100) < 50
-    assert fit_calibration(scores, truth, 0.1).probability(scores[0]) == pytest.approx(0.1)
+    assert fit_platt(scores, truth, 0.1).probability(scores[0]) == pytest.approx(0.1)
 
 
 def test_dense_patches_lie_on_contrast_at_every_scale():
@@ -199,10 +201,10 @@ def test_dense_patches_lie_on_contrast_at_every_scale():
 
 
 def test_padding_is_cut_off_but_a_plain_background_is_not():
-    describer = Describer(1.0, FeatureSettings(), WeakSettings())
+    extractor = PatchExtractor(1.0, FeatureSettings(), WeakSettings())
     photo = np.random.default_rng(0).integers(0, 200, (100, 150), np.uint8)
-    working, _, corner = describer.prepare(np.pad(photo, [(0, 9), (30, 20)], constant_values=255))
+    working, _, corner = extractor.prepare(np.pad(photo, [(0, 9), (30, 20)], constant_values=255))
     assert corner == (32, 0)
     assert np.array_equal(working, photo[:-2, 2:-2])
     lone_object = np.pad(photo[:30, :30], 50, constant_values=255)
-    assert np.array_equal(describer.prepare(lone_object)[0], lone_object)
+    assert np.array_equal(extractor.prepare(lone_object)[0], lone_object)

@@ -20,7 +20,7 @@ from phm_dask import (
     load_model,
 )
 from phm_dask.data.dataset import LabelledImage, Objects
-from phm_dask.data.image import Image
+from phm_dask.data.image import Image, NamedArray
 from phm_dask.demo.scenes import Scenery, make_scene, write_scenes
 from phm_dask.files.images import read_rgb, write_picture
 from phm_dask.geometry.boxes import angle_error
@@ -98,13 +98,13 @@ def test_several_labels_an_image(tmp_path):
     assert min(mean_figures(model, scenes(tmp_path / "b", 9, two, seed=1))) > 90
 
 
-def test_rotation_invariance_aligns_turned_training_objects(tmp_path):
-    turning = replace(ONE, angles=(0, 360))
+def test_rotation_invariance_aligns_rotated_training_objects(tmp_path):
+    rotating = replace(ONE, angles=(0, 360))
     model = HighOrderClassifier(weak={**SMALL, "invariance": "rotation"})
-    model.fit(without_boxes(scenes(tmp_path, 40, turning)))
+    model.fit(without_boxes(scenes(tmp_path, 40, rotating)))
     offsets = []
     for index in range(1, 17, 2):
-        picture, objects = make_scene(turning, 1, index)
+        picture, objects = make_scene(rotating, 1, index)
         best = model.predict(picture, 0)[:1]
         assert iou(best.boxes, objects.boxes).item() > 0.5
         offsets.append(best.boxes[0, 4] - objects.boxes[0, 4])
@@ -166,14 +166,21 @@ def test_patch_scores_explain_the_object(classifier):
     assert classifier.explain(picture).ndim == 3
 
 
-def test_its_windows_train_a_detector_of_turned_objects(classifier, train, tmp_path):
+def test_its_windows_train_a_detector_of_rotated_objects(classifier, train, tmp_path):
     boxed = localised(without_boxes(train), classifier.model_, classifier.settings)
     assert len(boxed) == len(train)
     for made, true in zip(boxed, train, strict=True):
         assert iou(made.objects.boxes, true.objects.boxes).item() > 0.5
     quick = HighOrderClassifier(weak=SMALL, ranking={"effort": 0.3}).fit(without_boxes(train))
-    turned = scenes(tmp_path, 8, replace(ONE, angles=(0, 360)), seed=1)
-    assert evaluate(quick.then_detector(train), turned).figures["oriented"]["mean"]["ap50"] > 80
+    rotated = scenes(tmp_path, 8, replace(ONE, angles=(0, 360)), seed=1)
+    assert evaluate(quick.then_detector(train), rotated).figures["oriented"]["mean"]["ap50"] > 80
+
+
+def test_arrays_train_the_same_model_as_files(train, unseen):
+    files = Dataset(train.images[:6])
+    arrays = Dataset(tuple(replace(i, image=NamedArray("", read_rgb(i.image))) for i in files))
+    one, other = (HighOrderClassifier(weak=SMALL).fit(each) for each in (files, arrays))
+    assert one.scores(unseen.images[0].image) == other.scores(unseen.images[0].image)
 
 
 def test_classes_need_examples_and_counterexamples(train, caplog):

@@ -17,17 +17,18 @@ _SAMPLES, _STRIDE = 12, 6  # across a patch and between patches, in a level's ow
 _CELLS, _BINS = 3, 8
 _WINDOW = Pooling.linear(_CELLS, _SAMPLES, taper=0.5)
 _CLEAR, _FLAT = 6.0, 1.0  # mean grey levels of change over two samples
+_ANGLE_SIGMA = 1.5  # samples; the window that gives a patch's angle then spans the patch
 
 
 def dense_patches(image: np.ndarray, upright: bool) -> Keypoints:
-    """Describe a grey image by RootSIFT on 3×3 cells, turned to each patch unless ``upright``."""
+    """Describe a grey image by RootSIFT on 3×3 cells, at each patch's angle unless ``upright``."""
     pyramid = _pyramid(image)
     grids = [_grid(height, width) for _, height, width in pyramid.layout]
     centres = np.concatenate(grids)
     levels = np.repeat(np.arange(len(grids)), [len(grid) for grid in grids])
     angles = np.zeros(len(centres), np.float32)
     if not upright:
-        angles = dominant_angles(pyramid, levels, centres, np.full(len(centres), 1.5))
+        angles = dominant_angles(pyramid, levels, centres, np.full(len(centres), _ANGLE_SIGMA))
     step = np.exp(1j * angles)
     frames = np.column_stack([centres, step, 1j * step])
     histograms = gradient_histograms(pyramid, levels, frames, _WINDOW, _WINDOW, _BINS)

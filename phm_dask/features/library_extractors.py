@@ -57,7 +57,7 @@ def orb(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
 
 
 def brisk(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
-    """AGAST corners with 512-bit BRISK descriptors, which always turn with the key point."""
+    """AGAST corners with 512-bit BRISK descriptors, which always rotate with the key point."""
     padded = np.pad(image, _MARGIN, mode="edge")
     finder = _brisk_finder(round(_contrast(settings) * _BRISK_UNIT))
     found, bits = _described(finder, padded, _strongest(finder.detect(padded), image))
@@ -93,7 +93,7 @@ def harris_laplace(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
 
 
 def surf(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
-    """Fast-Hessian blobs with 64-value SURF descriptors, which always turn with the key point."""
+    """Fast-Hessian blobs with 64-value SURF descriptors, which always rotate with the key point."""
     try:
         from mahotas.features.surf import surf as find
     except ImportError:

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed, delayed
 
-from phm_dask.files.images import ImageSource
-from phm_dask.graphs.patches import patch_block
-from phm_dask.highorder.kernel import Kernel
+from phm_dask.graphs.patches import Sources, patch_block
+from phm_dask.highorder.high_order_kernel import HighOrderKernel
 from phm_dask.highorder.patches import PatchSets
 from phm_dask.settings import Settings
 from phm_dask.settings.weak import WeakSettings
@@ -30,11 +30,7 @@ class Blocks:
 
     @classmethod
     def of(
-        cls,
-        images: Sequence[ImageSource],
-        encoder: Delayed,
-        settings: Settings,
-        mirror: bool = False,
+        cls, images: Sources, encoder: Delayed, settings: Settings, mirror: bool = False
     ) -> Self:
         size = min(max(math.ceil(len(images) / _BLOCKS), _SMALLEST_BLOCK), _LARGEST_BLOCK)
         starts = range(0, len(images), size)
@@ -43,8 +39,11 @@ class Blocks:
         ]
         return cls(parts, size, len(images))
 
-    def length(self, block: int) -> int:
-        return min(self.size, self.images - block * self.size)
+    def as_array(self) -> da.Array:
+        """Return an array with one element an image, whose chunks are the `PatchSets`."""
+        lengths = np.diff([*range(0, self.images, self.size), self.images]).tolist()
+        chunks = zip(self.parts, lengths, strict=True)
+        return da.concatenate([da.from_delayed(part, (n,), object) for part, n in chunks])
 
     def select(self, images: np.ndarray) -> Delayed:
         """Return the `PatchSets` of these images, given in rising order."""
@@ -60,25 +59,27 @@ def gram_array(
 
     Without ``columns`` the matrix is symmetric, and blocks above the diagonal are transposes.
     """
-    across, leading = columns or rows, (settings.order,) if by_order else ()
-    grid: dict[tuple[int, int], da.Array] = {}
-    for i, part in enumerate(rows.parts):
-        for j, other in enumerate(across.parts if columns else rows.parts[: i + 1]):
-            block = delayed(_block)(part, None if other is part else other, settings, by_order)
-            shape = (*leading, rows.length(i), across.length(j))
-            grid[i, j] = da.from_delayed(block, shape, np.float32)
-            if columns is None and j < i:
-                grid[j, i] = da.swapaxes(grid[i, j], -1, -2)
-    return da.block(
-        [[grid[i, j] for j in range(len(across.parts))] for i in range(len(rows.parts))]
+    down = rows.as_array()
+    across = columns.as_array() if columns else down
+    gram = da.blockwise(
+        partial(_block, settings=settings, by_order=by_order),
+        "nij" if by_order else "ij",
+        *(down, "i", across, "j"),
+        new_axes={"n": settings.order} if by_order else None,
+        meta=np.empty((0,) * (2 + by_order), np.float32),
     )
+    if columns:
+        return gram
+    # Dask computes only the blocks that are used.
+    lower, upper, side = gram.blocks, da.swapaxes(gram, -1, -2).blocks, range(len(rows.parts))
+    return da.block([[(lower if j <= i else upper)[..., i, j] for j in side] for i in side])
 
 
 def _block(
-    rows: PatchSets, columns: PatchSets | None, settings: WeakSettings, by_order: bool
+    rows: PatchSets, columns: PatchSets, settings: WeakSettings, by_order: bool
 ) -> np.ndarray:
-    kernel = Kernel(settings)
-    kernels = kernel.by_order(rows, columns)
+    kernel = HighOrderKernel(settings)
+    kernels = kernel.by_order(rows, None if columns is rows else columns)
     combined = np.moveaxis(kernels, -1, 0) if by_order else (kernels * kernel.mix).sum(axis=-1)
     return combined.astype(np.float32)
 

@@ -1,7 +1,7 @@
 """Co-occurring high-order features of two images, by the Hough transform (2.2 and algorithm 1).
 
-Two patches z and z′ with one word vote for a pose r, their ratio of sizes and turn rounded to a
-bin, and for the translation z/√r − √r·z′. Swapping the images only negates a vote, so the counts
+Two patches z and z′ with one word vote for a pose r, their ratio of sizes and rotation rounded to
+a bin, and for the translation z/√r − √r·z′. Swapping the images only negates a vote, so the counts
 are symmetric, which they are not for the paper's z − r·z′. Rounding r first keeps its noise out of
 the translation, so an object matches as well in a corner as in the middle.
 
@@ -37,7 +37,7 @@ class HoughSpace(NamedTuple):
 
 
 class _Votes(NamedTuple):
-    """Room for the votes between one image and each of several others in turn."""
+    """Buffers for the votes between one image and each of several others in turn."""
 
     starts: np.ndarray  # where each word begins among the one image's patches
     own: np.ndarray  # the patch that voted in the one image
@@ -58,7 +58,7 @@ def count_features(
     counts = np.zeros((len(offsets) - 1, len(columns[2]) - 1, len(orders)))
     for i in range(len(offsets) - 1):
         first, last = offsets[i], offsets[i + 1]
-        votes = _make_room(words[first:last], columns[2], len(orders))
+        votes = _allocate(words[first:last], columns[2], len(orders))
         for j in range(i + 1 if triangle else counts.shape[1]):
             count = _transform(patches[first:last], columns, j, space, orders, votes)
             for n in range(len(orders)):
@@ -80,7 +80,7 @@ def score_patches(
 
     Return (labels, patches). Each feature gives an equal part to each of its n patches.
     """
-    votes = _make_room(words, supports[2], len(orders))
+    votes = _allocate(words, supports[2], len(orders))
     scores = np.zeros((coefficients.shape[1], len(words)))
     shares, slopes = np.empty(len(words)), np.empty(len(orders))
     for t in range(len(coefficients)):
@@ -112,7 +112,7 @@ def occupied_bins(
     A row is the other image's number, the bin's features, and the real and imaginary parts of r
     and t. These move a place z′ in the other image to r·z′ + t in this one.
     """
-    votes = _make_room(words, others[2], len(orders))
+    votes = _allocate(words, others[2], len(orders))
     features, roots = votes.sums[len(orders) - 1], space.roots.reshape(-1, 2)
     found, size = np.empty((4096, 6)), 0
     row_of = np.empty(len(votes.bins), np.int64)
@@ -143,7 +143,7 @@ def occupied_bins(
 
 
 @kernel
-def _make_room(words: np.ndarray, offsets: np.ndarray, order: int) -> _Votes:
+def _allocate(words: np.ndarray, offsets: np.ndarray, order: int) -> _Votes:
     starts = np.zeros(words[-1] + 3 if len(words) else 2, u32)  # the last word stands for absent
     for word in words:
         starts[word + 1] += 1
@@ -200,8 +200,8 @@ def _vote(a: np.ndarray, b: np.ndarray, space: HoughSpace, votes: _Votes, count:
         scale = round((a[i, OCTAVE] - b[j, OCTAVE]) * space.per_octave)
         pose = min(max(scale, -most), most) * angles
         if angles > 1:
-            turn = np.rint((a[i, ANGLE] - b[j, ANGLE]) * space.per_radian)
-            pose += round(turn - angles * np.rint(turn / angles))
+            steps = np.rint((a[i, ANGLE] - b[j, ANGLE]) * space.per_radian)
+            pose += round(steps - angles * np.rint(steps / angles))
         root, inverse = u32(2 * (middle + pose)), u32(2 * (middle - pose))
         x = a[i, X] * f64(roots[inverse]) - b[j, X] * f64(roots[root])
         y = a[i, Y] * f64(roots[inverse]) - b[j, Y] * f64(roots[root])

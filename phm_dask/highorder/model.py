@@ -15,11 +15,10 @@ from phm_dask.detection.search import in_search_range
 from phm_dask.features.hog import hog_pyramid
 from phm_dask.geometry.boxes import Boxes
 from phm_dask.geometry.overlap import nms
-from phm_dask.highorder.calibration import best_log_odds
-from phm_dask.highorder.locators import SubwindowLocator, VotingLocator
+from phm_dask.highorder.encoding import EncodedImage, Encoder, SizeRange
+from phm_dask.highorder.localisation.locators import SubwindowLocator, VotingLocator, best_log_odds
 from phm_dask.highorder.patches import OCTAVE
-from phm_dask.highorder.supports import Supports
-from phm_dask.highorder.views import Encoder, SizeRange, View
+from phm_dask.highorder.support_vectors import SupportVectors
 from phm_dask.settings.features import SearchSettings
 
 _LIMITS = OverlapLimits(iou=0.3, inside=0.6)  # each class is found without regard to the others
@@ -44,7 +43,7 @@ class WeakClass:
 @dataclass(frozen=True, eq=False)
 class HighOrderModel:
     encoder: Encoder
-    supports: Supports
+    supports: SupportVectors
     classes: tuple[WeakClass, ...]
 
     @property
@@ -61,15 +60,15 @@ class HighOrderModel:
 
     def classify(self, image: Image) -> np.ndarray:
         """Return the probability that the image holds each class."""
-        view = self.encoder.view(image.grey)
-        decisions = self.supports.decisions(view.patches)
+        encoded = self.encoder.encode(image.grey)
+        decisions = self.supports.decisions(encoded.patches)
         if any(mirrors := [each.mirrors for each in self.classes]):
-            mirrored = self.supports.decisions(self.encoder.view(image.grey[:, ::-1]).patches)
+            mirrored = self.supports.decisions(self.encoder.encode(image.grey[:, ::-1]).patches)
             decisions = np.where(mirrors, (decisions + mirrored) / 2, decisions)
         evidence = [decisions]
         if self.supports.kernel.settings.classify_by_windows:
-            # A photo of any resolution may show the object as large as the training views did.
-            usual = replace(view, zoom=self.encoder.describer.zoom)
+            # A photo of any resolution may show the object as large as the training images did.
+            usual = replace(encoded, zoom=self.encoder.extractor.zoom)
             located = self._locate(usual, SearchSettings())
             evidence.append(
                 np.array([best_log_odds(c.window_calibration, s) for c, _, s in located])
@@ -79,49 +78,52 @@ class HighOrderModel:
 
     def detect(self, image: Image, search: SearchSettings) -> Detections:
         """Return every candidate, best first."""
-        return self.localise(self.encoder.view(image.grey, math.inf), search)
+        return self.localise(self.encoder.encode(image.grey, math.inf), search)
 
-    def localise(self, view: View, search: SearchSettings) -> Detections:
+    def localise(self, encoded: EncodedImage, search: SearchSettings) -> Detections:
         """The part of `detect` that comes after the features."""
         parts = []
-        for each, windows, scores in self._locate(view, search):
-            if self.supports.kernel.settings.invariance != "rotation":
-                windows = _cut_to(windows, view.grey.shape)
+        for each, windows, scores in self._locate(encoded, search):
+            if not self.supports.kernel.rotates:
+                windows = _cut_to(windows, encoded.grey.shape)
             chances = each.window_calibration.probability(scores)
-            found = Detections.of(view.in_image(windows), [each.label] * len(windows), chances)
+            found = Detections.of(encoded.in_image(windows), [each.label] * len(windows), chances)
             found = found[_wanted(found.boxes, search)]
             parts.append(found[nms(found.boxes, found.scores, _LIMITS.iou, _LIMITS.inside)])
         found = Detections.concatenate(parts)
         return found[np.argsort(-found.scores, kind="stable")]
 
     def _locate(
-        self, view: View, search: SearchSettings
+        self, encoded: EncodedImage, search: SearchSettings
     ) -> Iterator[tuple[WeakClass, Boxes, np.ndarray]]:
-        """Yield each class with its windows in the view, and their scores."""
+        """Yield each class with its windows in the encoded image, and their scores."""
         kernel = self.supports.kernel
         if kernel.settings.windows == "votes":
-            pyramid = hog_pyramid(view.grey)
+            pyramid = hog_pyramid(encoded.grey)
         else:
-            decisions = self.supports.decisions(view.patches)
-            patch_scores = self.supports.patch_scores(view.patches, self.supports.coefficients)
+            decisions = self.supports.decisions(encoded.patches)
+            patch_scores = self.supports.patch_scores(encoded.patches, self.supports.coefficients)
         for index, each in enumerate(self.classes):
-            size_range = view.sizes(search.size_range(*each.size_range))
+            size_range = encoded.sizes(search.size_range(*each.size_range))
             if isinstance(each.locator, VotingLocator):
-                yield each, *each.locator.locate(view, pyramid, kernel, size_range)
+                yield each, *each.locator.locate(encoded, pyramid, kernel, size_range)
             else:
                 evidence = (patch_scores[index], decisions[index])
-                yield each, *each.locator.locate(view, *evidence, kernel.settings, size_range)
+                yield each, *each.locator.locate(encoded, *evidence, kernel.settings, size_range)
 
     def largest_object(self, search: SearchSettings) -> float:
         return max(search.size_range(*each.size_range)[1] for each in self.classes)
 
     def explain(self, image: Image, search: SearchSettings, min_score: float) -> Explanation:
         """Give the patch scores of the best detection's class."""
-        view = self.encoder.view(image.grey, math.inf)
-        found, rows = self.localise(view, search), view.patches.rows
+        encoded = self.encoder.encode(image.grey, math.inf)
+        found, rows = self.localise(encoded, search), encoded.patches.rows
         shown = self.labels.index(found.labels[0]) if len(found) else 0
-        scores = self.supports.patch_scores(view.patches, self.supports.coefficients[:, [shown]])
-        points, scales = rows[:, :2] / view.zoom + view.corner, np.exp2(rows[:, OCTAVE]) / view.zoom
+        scores = self.supports.patch_scores(encoded.patches, self.supports.coefficients[:, [shown]])
+        points, scales = (
+            rows[:, :2] / encoded.zoom + encoded.corner,
+            np.exp2(rows[:, OCTAVE]) / encoded.zoom,
+        )
         return Explanation(found, points, scales, patch_scores=scores[0])
 
     def summary(self) -> dict[str, str]:
@@ -136,7 +138,7 @@ class HighOrderModel:
             "kernel": f"{orders} {settings.order}, invariant to "
             + invariance.get(settings.invariance, settings.invariance),
             "patches": f"{settings.patches}, {self.encoder.codebook.size} words, "
-            f"zoom {self.encoder.describer.zoom:.2g}",
+            f"zoom {self.encoder.extractor.zoom:.2g}",
             "windows": "by " + settings.windows.replace("_", " "),
             "support images": str(len(self.supports.patches)),
         }
@@ -153,7 +155,7 @@ class HighOrderModel:
 
 
 def _cut_to(windows: Boxes, shape: tuple[int, ...]) -> Boxes:
-    """Cut upright windows off at the image's edges."""
+    """Cut axis-aligned windows off at the image's edges."""
     half, limit = windows[:, 2:4] / 2, shape[::-1]
     low, high = np.clip(windows[:, :2] - half, 0, limit), np.clip(windows[:, :2] + half, 0, limit)
     return np.column_stack([(low + high) / 2, high - low, windows[:, 4]])

@@ -10,7 +10,7 @@ from phm_dask.columns import Columns
 from phm_dask.features.keypoints import Keypoints
 
 X, Y, OCTAVE, ANGLE, WEIGHT = range(5)
-_MOST_OF_A_WORD = 16  # so two images cast at most this many votes a patch, however repetitive
+_MAX_PER_WORD = 16  # so two images cast at most this many votes a patch, however repetitive
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Patches(Columns):
         words = words[order].astype(np.int32)
         count = np.bincount(words)[words]
         rank = np.arange(len(words)) - np.searchsorted(words, words)
-        spared = np.minimum(count, int(_MOST_OF_A_WORD * crowd))
+        spared = np.minimum(count, int(_MAX_PER_WORD * crowd))
         weights = (1 + (count - 1) / crowd) ** -burst * count / spared
         columns = [points.xy[order], np.log2(points.scale[order]), points.angle[order], weights]
         return cls(words, np.column_stack(columns).astype(np.float32))[

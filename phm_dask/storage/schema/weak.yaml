@@ -4,35 +4,35 @@ records:
     builds: phm_dask.highorder.model:HighOrderModel
     fields:
       encoder: Encoder
-      supports: Supports
+      supports: SupportVectors
       classes: list of WeakClass
 
   WeakSettings:
     builds: phm_dask.settings.weak:WeakSettings
 
   Encoder:
-    builds: phm_dask.highorder.views:Encoder
+    builds: phm_dask.highorder.encoding:Encoder
     fields:
-      describer: Describer
+      extractor: PatchExtractor
       codebook: KMeansCodebook
 
-  Describer:
-    builds: phm_dask.highorder.views:Describer
+  PatchExtractor:
+    builds: phm_dask.highorder.encoding:PatchExtractor
     fields:
       zoom: float
       features: FeatureSettings
       weak: WeakSettings
 
-  Supports:
-    builds: phm_dask.highorder.supports:Supports
+  SupportVectors:
+    builds: phm_dask.highorder.support_vectors:SupportVectors
     fields:
-      kernel: Kernel
+      kernel: HighOrderKernel
       patches: PatchSets
       factors: float64[supports, orders]
       coefficients: float64[supports, classes]
 
-  Kernel:
-    builds: phm_dask.highorder.kernel:Kernel
+  HighOrderKernel:
+    builds: phm_dask.highorder.high_order_kernel:HighOrderKernel
     fields:
       settings: WeakSettings
 
@@ -58,25 +58,25 @@ records:
       accuracy: float
 
   VotingLocator:
-    builds: phm_dask.highorder.locators:VotingLocator
+    builds: phm_dask.highorder.localisation.locators:VotingLocator
     fields:
       exemplars: Exemplars
       template: WindowTemplate
 
   Exemplars:
-    builds: phm_dask.highorder.exemplars:Exemplars
+    builds: phm_dask.highorder.localisation.exemplars:Exemplars
     fields:
       patches: PatchSets
       windows: float64[images, 5]
 
   WindowTemplate:
-    builds: phm_dask.highorder.template:Template
+    builds: phm_dask.highorder.localisation.window_template:WindowTemplate
     fields:
       weights: float32[rows, columns, channels]
       bias: float
 
   SubwindowLocator:
-    builds: phm_dask.highorder.locators:SubwindowLocator
+    builds: phm_dask.highorder.localisation.locators:SubwindowLocator
     fields:
       width: float
       height: float
@@ -87,6 +87,19 @@ constants:
   phm_dask.features.dense:_STRIDE: 6
   phm_dask.features.dense:_CELLS: 3
   phm_dask.features.dense:_BINS: 8
-  phm_dask.highorder.kernel:ANGLE_BINS: 15
-  phm_dask.highorder.kernel:_OCTAVES: 4
-  phm_dask.highorder.patches:_MOST_OF_A_WORD: 16
+  phm_dask.features.dense:_CLEAR: 6.0
+  phm_dask.features.dense:_FLAT: 1.0
+  phm_dask.features.dense:_ANGLE_SIGMA: 1.5
+  phm_dask.highorder.encoding:MAX_PIXELS: 400000
+  phm_dask.highorder.encoding:_MIN_PIXELS: 50000
+  phm_dask.highorder.high_order_kernel:ANGLE_BINS: 15
+  phm_dask.highorder.high_order_kernel:_OCTAVES: 4
+  phm_dask.highorder.patches:_MAX_PER_WORD: 16
+  # The calibrations were fitted to the scores that these give.
+  phm_dask.highorder.localisation.exemplars:_VOTES: 600
+  phm_dask.highorder.localisation.exemplars:_THINNING: 1.15
+  phm_dask.highorder.localisation.window_votes:_PLACE: 0.3
+  phm_dask.highorder.localisation.window_votes:_SIZE: 0.4
+  phm_dask.highorder.localisation.window_votes:_ANGLE: 0.6
+  phm_dask.highorder.localisation.locators:_CELLS_ACROSS: 6
+  phm_dask.highorder.localisation.locators:_MIN_LOG_ODDS: -12.0

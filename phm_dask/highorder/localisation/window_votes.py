@@ -1,36 +1,37 @@
-"""Where many images agree that an object is: each match carries another image's window here."""
+"""Where many images agree that an object is: each Hough bin transfers another image's window."""
 
 import numpy as np
 
 from phm_dask.compiled import kernel
 from phm_dask.geometry.boxes import Boxes, as_boxes, centres, headings
-from phm_dask.highorder.kernel import Matches
+from phm_dask.highorder.high_order_kernel import HoughBins
 
 # The reach of a vote: in place as a share of each side, in log size, and in radians.
 _PLACE, _SIZE, _ANGLE = 0.3, 0.4, 0.6
-_STEPS = 4
+_STEPS = 4  # of mean shift, which starts at a strong vote and so close to its mode
+_CLAIMED = 0.3  # closeness to a climb at which a vote seeds no other
 
 
-def carried(matches: Matches, windows: Boxes) -> Boxes:
-    """Move the other images' windows by their matches."""
-    places = matches.poses * centres(windows)[matches.others] + matches.shifts
-    sides = np.abs(matches.poses)[:, None] * windows[matches.others, 2:4]
-    angles = windows[matches.others, 4] + np.degrees(np.angle(matches.poses))
+def transferred_windows(bins: HoughBins, windows: Boxes) -> Boxes:
+    """Move the other images' windows by the bins' transformations."""
+    places = bins.poses * centres(windows)[bins.others] + bins.shifts
+    sides = np.abs(bins.poses)[:, None] * windows[bins.others, 2:4]
+    angles = windows[bins.others, 4] + np.degrees(np.angle(bins.poses))
     return np.column_stack([places.real, places.imag, sides, angles])
 
 
-def strongest(weights: np.ndarray, most: int) -> np.ndarray:
+def top_k(weights: np.ndarray, most: int) -> np.ndarray:
     """Return the indices of at most ``most`` weights, largest first."""
     top = np.argpartition(-weights, most)[:most] if len(weights) > most else np.arange(len(weights))
     return top[np.argsort(-weights[top], kind="stable")]
 
 
-def agreed_windows(votes: Boxes, weights: np.ndarray, most: int) -> tuple[Boxes, np.ndarray]:
+def window_modes(votes: Boxes, weights: np.ndarray, most: int) -> tuple[Boxes, np.ndarray]:
     """Return up to ``most`` maxima of the votes' density, and the densities, highest first."""
     by_x = np.argsort(votes[:, 0], kind="stable")
     votes, weights, heading = votes[by_x], weights[by_x], headings(votes[by_x])
     table = np.array([*votes[:, :2].T, *np.log(votes[:, 2:4]).T, heading.real, heading.imag])
-    modes, density = _mean_shift(table, weights, np.argsort(-weights, kind="stable"), most)
+    modes, density = _shift_to_modes(table, weights, np.argsort(-weights, kind="stable"), most)
     angles = np.degrees(np.arctan2(modes[:, 5], modes[:, 4]))
     order = np.argsort(-density, kind="stable")
     boxes = as_boxes(np.column_stack([modes[:, :2], np.exp(modes[:, 2:4]), angles]))
@@ -38,7 +39,7 @@ def agreed_windows(votes: Boxes, weights: np.ndarray, most: int) -> tuple[Boxes,
 
 
 @kernel
-def _mean_shift(
+def _shift_to_modes(
     votes: np.ndarray, weights: np.ndarray, seeds: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Climb from each seed that no earlier climb came near.
@@ -67,10 +68,10 @@ def _mean_shift(
                     (dy * cos - dx * sin) * per_height,
                 )
                 size = (votes[2, v] + votes[3, v] - log_width - log_height) / (2 * _SIZE)
-                turn = ((votes[4, v] - cos) ** 2 + (votes[5, v] - sin) ** 2) / _ANGLE**2
-                closeness = 1 - along * along - across * across - size * size - turn
+                angle = ((votes[4, v] - cos) ** 2 + (votes[5, v] - sin) ** 2) / _ANGLE**2
+                closeness = 1 - along * along - across * across - size * size - angle
                 near[v] = weights[v] * closeness if closeness > 0 else 0.0
-                visited[v] |= closeness > 0.3
+                visited[v] |= closeness > _CLAIMED
                 density += near[v]
             for k in range(6):
                 total = 0.0

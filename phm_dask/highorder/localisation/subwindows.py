@@ -127,6 +127,6 @@ def binned(
 
 
 def window_box(found: Found, cell: float) -> np.ndarray:
-    """Return a found window as an upright box in pixels."""
+    """Return a found window as an axis-aligned box in pixels."""
     _, top, left, bottom, right = found
     return cell * np.array([(left + right) / 2, (top + bottom) / 2, right - left, bottom - top, 0])

@@ -10,12 +10,12 @@ from phm_dask.highorder.cooccurrence import HoughSpace, count_features, occupied
 from phm_dask.highorder.patches import WEIGHT, Patches, PatchSets
 from phm_dask.settings.weak import WeakSettings
 
-ANGLE_BINS = 15  # odd, so that no bin is a half turn, whose square root has no symmetric choice
+ANGLE_BINS = 15  # odd, so that no bin is 180°, whose square root has no symmetric choice
 _OCTAVES = 4  # greater differences of scale share the outermost bins
 
 
 @dataclass(frozen=True, eq=False)
-class Matches(Columns):
+class HoughBins(Columns):
     """Hough bins between an image and others. Each moves z′ there to ``pose · z′ + shift`` here."""
 
     others: np.ndarray
@@ -25,19 +25,23 @@ class Matches(Columns):
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class HighOrderKernel:
     """K(I, I′) = Σ_n mix_n · (K_n(I, I′) / (norm_n(I) · norm_n(I′)))^power_n."""
 
     settings: WeakSettings
+
+    @property
+    def rotates(self) -> bool:
+        return self.settings.invariance == "rotation"
 
     @cached_property
     def space(self) -> HoughSpace:
         settings = self.settings
         scales = 0 if settings.invariance == "translation" else int(_OCTAVES / settings.scale_step)
-        angles = ANGLE_BINS if settings.invariance == "rotation" else 1
+        angles = ANGLE_BINS if self.rotates else 1
         logs = np.arange(-scales, scales + 1)[:, None] * settings.scale_step * np.log(2)
-        turns = (np.arange(angles) - angles // 2) * 2 * np.pi / angles
-        roots = (np.exp((logs + 1j * turns) / 2) / settings.cell).astype(np.complex64)
+        rotations = (np.arange(angles) - angles // 2) * 2 * np.pi / angles
+        roots = (np.exp((logs + 1j * rotations) / 2) / settings.cell).astype(np.complex64)
         parts = np.stack([roots.real, roots.imag], axis=-1)
         return HoughSpace(parts, 1 / settings.scale_step, angles / (2 * np.pi), settings.cell)
 
@@ -91,10 +95,10 @@ class Kernel:
         arguments = (supports.arrays, self.space, self.powers, both)
         return score_patches(image.words, image.rows, *arguments, np.array(coefficients, order="C"))
 
-    def matches(self, image: Patches, others: PatchSets) -> Matches:
+    def hough_bins(self, image: Patches, others: PatchSets) -> HoughBins:
         found = occupied_bins(image.words, image.rows, others.arrays, self.space, self.powers)
         moves = found.view(np.complex128)
-        return Matches(found[:, 0].astype(np.int64), found[:, 1], moves[:, 1], moves[:, 2])
+        return HoughBins(found[:, 0].astype(np.int64), found[:, 1], moves[:, 1], moves[:, 2])
 
     def _norms(self, image: Patches) -> np.ndarray:
         if self.settings.normalisation != "l1":

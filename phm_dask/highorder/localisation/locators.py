@@ -1,24 +1,26 @@
-"""Two ways to find a class's windows in a view. Each gives two scores a window, to calibrate."""
+"""Two ways to find a class's windows in an image. Each gives two scores a window, to calibrate."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from phm_dask.detection.calibration import Calibration
 from phm_dask.features.pyramid import Pyramid
 from phm_dask.geometry.boxes import Boxes, as_boxes
-from phm_dask.highorder import subwindows
-from phm_dask.highorder.consensus import strongest
-from phm_dask.highorder.exemplars import Exemplars
-from phm_dask.highorder.kernel import Kernel
-from phm_dask.highorder.template import Template
-from phm_dask.highorder.views import SizeRange, View
+from phm_dask.highorder.encoding import EncodedImage, SizeRange
+from phm_dask.highorder.high_order_kernel import HighOrderKernel
+from phm_dask.highorder.localisation import subwindows
+from phm_dask.highorder.localisation.exemplars import Exemplars
+from phm_dask.highorder.localisation.window_template import WindowTemplate
+from phm_dask.highorder.localisation.window_votes import top_k
 from phm_dask.settings.weak import WeakSettings
 
-_CLIMBED = 4  # for each object that an image has room for
-_MASS_WEIGHT = 0.2  # of log mass against the template's score, in choosing which to climb
+_REFINED = 4  # for each object that an image has room for
+_MASS_WEIGHT = 0.2  # of log mass against the template's score, in choosing which to refine
 _CELLS_ACROSS = 6  # the shorter side of the smallest usual window
-_MOST_CELLS = 128**2
+_MAX_CELLS = 128**2  # of the subwindow search, whose time grows faster than they do
+_MIN_LOG_ODDS = -12.0  # also stands for an image without windows
 _SEARCHES = {
     "integral": subwindows.by_integral_images,
     "branch_and_bound": subwindows.by_branch_and_bound,
@@ -30,16 +32,20 @@ class VotingLocator:
     """Exemplars propose, and a template checks. The scores are log mass and the template's."""
 
     exemplars: Exemplars
-    template: Template
+    template: WindowTemplate
 
     def locate(
-        self, view: View, pyramid: Pyramid, kernel: Kernel, size_range: SizeRange, without: int = -1
+        self,
+        image: EncodedImage,
+        pyramid: Pyramid,
+        kernel: HighOrderKernel,
+        size_range: SizeRange,
+        without: int = -1,
     ) -> tuple[Boxes, np.ndarray]:
-        windows, mass = self.exemplars.propose(view, kernel, size_range, without)
+        windows, mass = self.exemplars.propose(image, kernel, size_range, without)
         votes, fit = np.log(mass), self.template.score(pyramid, windows)
-        best = strongest(fit + _MASS_WEIGHT * votes, int(_CLIMBED * self.exemplars.room(view)))
-        turning = kernel.settings.invariance == "rotation"
-        windows, fit = self.template.climb(pyramid, windows[best], fit[best], turning)
+        best = top_k(fit + _MASS_WEIGHT * votes, int(_REFINED * self.exemplars.capacity(image)))
+        windows, fit = self.template.refine(pyramid, windows[best], fit[best], kernel.rotates)
         return windows, np.column_stack([votes[best], fit])
 
 
@@ -52,7 +58,7 @@ class SubwindowLocator:
 
     def locate(
         self,
-        view: View,
+        image: EncodedImage,
         patch_scores: np.ndarray,
         decision: float,
         settings: WeakSettings,
@@ -60,13 +66,13 @@ class SubwindowLocator:
     ) -> tuple[Boxes, np.ndarray]:
         """Take the best window, remove its patches, and search again."""
         cell = min(self.width, self.height) / _CELLS_ACROSS
-        cell = max(cell, math.sqrt(view.grey.size / _MOST_CELLS))
-        rows, columns = (math.ceil(side / cell) for side in view.grey.shape)
-        sums, counts = subwindows.binned(view.patches.places / cell, patch_scores, (rows, columns))
+        cell = max(cell, math.sqrt(image.grey.size / _MAX_CELLS))
+        rows, columns = (math.ceil(side / cell) for side in image.grey.shape)
+        sums, counts = subwindows.binned(image.patches.places / cell, patch_scores, (rows, columns))
         allowed = self._shapes(rows, columns, size_range[0] / cell, size_range[1] / cell)
         search = _SEARCHES[settings.windows]
         windows, scores = [], []
-        for _ in range(2 + int(view.grey.size / (2 * self.width * self.height))):
+        for _ in range(2 + int(image.grey.size / (2 * self.width * self.height))):
             found = search(sums, counts, allowed, settings.window_power)
             score, top, left, bottom, right = found
             if score <= 1e-9 * np.abs(patch_scores).sum():  # only rounding is left
@@ -83,3 +89,7 @@ class SubwindowLocator:
         allowed = np.zeros((rows + 1, columns + 1), bool)
         allowed[tuple(np.clip(np.rint(sides), 1, (rows, columns)).astype(int).T)] = True
         return allowed
+
+
+def best_log_odds(calibration: Calibration, scores: np.ndarray) -> float:
+    return float(calibration.log_odds(scores).max(initial=_MIN_LOG_ODDS))

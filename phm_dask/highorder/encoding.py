@@ -18,15 +18,15 @@ from phm_dask.settings.weak import WeakSettings
 
 SizeRange = tuple[float, float]  # of a window's longer side
 
-MOST_PIXELS = 400_000  # of an image that is compared whole; time grows with their square
-_FEWEST_PIXELS = 50_000  # to which a small image is shrunk, however large the others are
-_USUAL_PIXELS, _LEAST_SIDE = 200_000, 80  # what zoom brings the median training image within
-_SAME_GREY = 16
+MAX_PIXELS = 400_000  # of an image that is compared whole; time grows with their square
+_MIN_PIXELS = 50_000  # to which a small image is shrunk, however large the others are
+_USUAL_PIXELS, _MIN_SIDE = 200_000, 80  # what zoom brings the median training image within
+_SAME_GREY = 16  # levels by which JPEG noise moves a plain border
 _RINGING = 10  # lines beside a sharp edge that JPEG disturbs
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class EncodedImage:
     """An image as the model sees it. Its patches and windows are in its own pixels."""
 
     grey: np.ndarray
@@ -42,7 +42,7 @@ class View:
 
 
 @dataclass(frozen=True, eq=False)
-class Describer:
+class PatchExtractor:
     """Everything before the codebook."""
 
     zoom: float
@@ -50,21 +50,21 @@ class Describer:
     weak: WeakSettings
 
     @classmethod
-    def suiting(cls, shapes: np.ndarray, features: FeatureSettings, weak: WeakSettings) -> Self:
+    def for_shapes(cls, shapes: np.ndarray, features: FeatureSettings, weak: WeakSettings) -> Self:
         """Choose the zoom for images of these (n, 2) shapes, unless it is set."""
-        enlarge = np.clip(_LEAST_SIDE / np.median(shapes.min(axis=1)), 1, 4)
+        enlarge = np.clip(_MIN_SIDE / np.median(shapes.min(axis=1)), 1, 4)
         zoom = min(enlarge, math.sqrt(_USUAL_PIXELS / np.median(shapes.prod(axis=1))))
         changes = {"zoom": None, "upright": features.upright or weak.invariance != "rotation"}
         return cls(features.zoom or float(zoom), features.model_copy(update=changes), weak)
 
     def prepare(
-        self, grey: np.ndarray, most_pixels: float = MOST_PIXELS
+        self, grey: np.ndarray, max_pixels: float = MAX_PIXELS
     ) -> tuple[np.ndarray, float, tuple[int, int]]:
         """Return the working image, its zoom, and its corner."""
         top, bottom, left, right = map(_padding, (grey, grey[::-1], grey.T, grey.T[::-1]))
         content = grey[top : grey.shape[0] - bottom, left : grey.shape[1] - right]
-        zoom = max(self.zoom, min(math.sqrt(_FEWEST_PIXELS / content.size), 1))
-        zoom = min(zoom, math.sqrt(most_pixels / content.size))
+        zoom = max(self.zoom, min(math.sqrt(_MIN_PIXELS / content.size), 1))
+        zoom = min(zoom, math.sqrt(max_pixels / content.size))
         return resized(np.ascontiguousarray(content), zoom), zoom, (left, top)
 
     def describe(self, working: np.ndarray) -> Keypoints:
@@ -75,15 +75,15 @@ class Describer:
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    describer: Describer
+    extractor: PatchExtractor
     codebook: KMeansCodebook
 
-    def view(self, grey: np.ndarray, most_pixels: float = MOST_PIXELS) -> View:
-        working, zoom, corner = self.describer.prepare(grey, most_pixels)
-        points = self.describer.describe(working)
-        words, crowd = self.codebook.assign(points.descriptors), max(working.size / MOST_PIXELS, 1)
-        patches = Patches.of(points, words, self.describer.weak.burst, crowd)
-        return View(working, patches, zoom, corner)
+    def encode(self, grey: np.ndarray, max_pixels: float = MAX_PIXELS) -> EncodedImage:
+        working, zoom, corner = self.extractor.prepare(grey, max_pixels)
+        points = self.extractor.describe(working)
+        words, crowd = self.codebook.assign(points.descriptors), max(working.size / MAX_PIXELS, 1)
+        patches = Patches.of(points, words, self.extractor.weak.burst, crowd)
+        return EncodedImage(working, patches, zoom, corner)
 
 
 def _padding(grey: np.ndarray) -> int:

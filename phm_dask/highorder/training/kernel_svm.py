@@ -5,15 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phm_dask.evaluation.categorisation import roc_auc
+from phm_dask.highorder.training.labels import ImageLabels
+from phm_dask.seeds import generator
+from phm_dask.settings import Settings
+from phm_dask.settings.weak import WeakSettings
 
 FOLDS = 5
 _COSTS = (3.0, 1.0, 30.0)  # for a kernel whose diagonal is 1; the first wins a tie
-_ENOUGH_BACKGROUND = 10
+_ENOUGH_BACKGROUND = 10  # images, for an SVM against them alone
+_MAX_MIRRORED = 4000  # mirror images triple the work, and larger sets gain little
 _HANDED = 1.5  # times as many misordered pairs
 
 
 @dataclass(frozen=True, eq=False)
-class Svm:
+class KernelSvm:
     """The score is Σ_t coefficients[t] · K(image, t). Its bias is left to the calibration."""
 
     coefficients: np.ndarray  # one for each training image
@@ -23,20 +28,24 @@ class Svm:
     mirrors: bool = False  # K is the mean over the image and its mirror image
 
 
+def tries_mirroring(images: int, settings: WeakSettings) -> bool:
+    return settings.mirror and images <= _MAX_MIRRORED
+
+
 def fit_svm(
     gram: np.ndarray,
     mirrored: np.ndarray | None,
-    positive: np.ndarray,
-    background: np.ndarray,
-    cost: float | None,
-    rng: np.random.Generator,
-) -> Svm:
-    """Separate the ``positive`` images from the rest, of which ``background`` have no label.
+    labels: ImageLabels,
+    label: str,
+    settings: Settings,
+) -> KernelSvm:
+    """Separate the images with a label from the rest.
 
     ``mirrored`` has the mirror images as its rows. They are as good as more examples, unless the
     class is handed, which shows in many more held-out errors.
     """
-    folds = deal_folds(positive, rng)
+    positive, background, cost = labels.positives[label], labels.background, settings.weak.cost
+    folds = stratified_folds(positive, generator(settings.random_state, "svm", label))
     plain = _cross_validated(gram, positive, background, cost, folds)
     if mirrored is None:
         return plain
@@ -53,7 +62,7 @@ def _cross_validated(
     background: np.ndarray,
     cost: float | None,
     folds: np.ndarray,
-) -> Svm:
+) -> KernelSvm:
     costs = [cost] if cost else [c / (float(gram.diagonal().mean()) or 1.0) for c in _COSTS]
     trials = np.zeros((len(costs), len(gram)))
     for scores, trial in zip(trials, costs, strict=True):
@@ -63,10 +72,10 @@ def _cross_validated(
     aucs = [roc_auc(scores, positive) for scores in trials]
     best = int(np.argmax(aucs))
     coefficients = _coefficients(gram, positive, background, np.ones_like(positive), costs[best])
-    return Svm(coefficients, costs[best], trials[best], aucs[best])
+    return KernelSvm(coefficients, costs[best], trials[best], aucs[best])
 
 
-def deal_folds(positive: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def stratified_folds(positive: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Spread both kinds of image evenly over the folds."""
     shuffled = rng.permutation(len(positive))
     folds = np.empty(len(positive), np.int64)

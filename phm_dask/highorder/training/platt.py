@@ -1,17 +1,14 @@
-"""Probabilities from scores, fitted on images that the scores were not learned from."""
+"""Platt scaling: probabilities from the scores of held-out images."""
 
 import numpy as np
 
 from phm_dask.detection.calibration import Calibration
 
 _COST = 3.0  # keeps the slope finite, and every score in use, when the classes do not overlap
-_HOPELESS = -12.0
-_LEAST_WEIGHT = 0.05  # more evidence never lowers the probability
+_MIN_WEIGHT = 0.05  # more evidence never lowers the probability
 
 
-def fit_calibration(
-    scores: np.ndarray, truth: np.ndarray, share: float | None = None
-) -> Calibration:
+def fit_platt(scores: np.ndarray, truth: np.ndarray, share: float | None = None) -> Calibration:
     """Fit to (n, scores), sampled from a population in which ``share`` is true.
 
     Without examples of both kinds, the answer is their share.
@@ -23,14 +20,9 @@ def fit_calibration(
     mean, spread = scores.mean(axis=0), scores.std(axis=0)
     spread[spread == 0] = 1
     logistic = LogisticRegression(C=_COST).fit((scores - mean) / spread, truth)
-    weights = np.maximum(logistic.coef_[0], _LEAST_WEIGHT) / spread
+    weights = np.maximum(logistic.coef_[0], _MIN_WEIGHT) / spread
     prior = _logit(share) - _logit(truth.mean()) if share else 0.0
     return Calibration(weights, float(logistic.intercept_[0] - mean @ weights + prior))
-
-
-def best_log_odds(calibration: Calibration, scores: np.ndarray) -> float:
-    """Return the highest log-odds, with a floor that also stands for having no rows."""
-    return float(calibration.log_odds(scores).max(initial=_HOPELESS))
 
 
 def _logit(share: float) -> float:

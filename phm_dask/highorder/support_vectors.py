@@ -1,19 +1,26 @@
 """The support images of every class's SVM, which score whole images and single patches."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from phm_dask.highorder.kernel import Kernel
+from phm_dask.highorder.high_order_kernel import HighOrderKernel
 from phm_dask.highorder.patches import Patches, PatchSets
+from phm_dask.settings.weak import WeakSettings
 
 
 @dataclass(frozen=True, eq=False)
-class Supports:
-    kernel: Kernel
+class SupportVectors:
+    kernel: HighOrderKernel
     patches: PatchSets
-    factors: np.ndarray  # (supports, orders); see `Kernel.factors`
+    factors: np.ndarray  # (supports, orders); see `HighOrderKernel.factors`
     coefficients: np.ndarray  # (supports, labels)
+
+    @classmethod
+    def of(cls, patches: PatchSets, coefficients: np.ndarray, settings: WeakSettings) -> Self:
+        kernel = HighOrderKernel(settings)
+        return cls(kernel, patches, kernel.factors(patches), coefficients)
 
     def decisions(self, image: Patches) -> np.ndarray:
         """Return each label's SVM score, without its bias."""

@@ -9,15 +9,16 @@ from phm_dask.features.hog import CHANNELS, Grid, describe
 from phm_dask.features.pyramid import Pyramid
 from phm_dask.geometry.boxes import Boxes, as_boxes, headings
 
-CELLS = 48
+CELLS = 48  # of HOG in a window, about
 _RIDGE = 0.02 * 255**2  # added to each feature's variance
-# Steps of a climb: along and across as shares of the sides, log size, and degrees.
+# Steps of the local search: along and across as shares of the sides, log size, and degrees.
 _MOVES = np.array([[0, 0, 0.15, 0], [0.08, 0, 0, 0], [0, 0.1, 0, 0], [0, 0, 0.08, 0]])
-_TURNS = np.array([[0, 0, 0, 8], [0, 0, 0, 4]])
+_ROTATIONS = np.array([[0, 0, 0, 8], [0, 0, 0, 4]])
+_JITTER = (0.03, 0.04, 0.06, 0)  # standard deviations, of about half a step
 
 
 @dataclass(frozen=True, eq=False)
-class Template:
+class WindowTemplate:
     weights: np.ndarray  # (rows, columns, channels) float32
     bias: float
 
@@ -39,12 +40,12 @@ class Template:
         grid = Grid(*self.weights.shape[:2])
         return hog_rows(pyramid, windows, grid) @ self.weights.ravel() + self.bias
 
-    def climb(
-        self, pyramid: Pyramid, windows: Boxes, scores: np.ndarray, turning: bool
+    def refine(
+        self, pyramid: Pyramid, windows: Boxes, scores: np.ndarray, rotating: bool
     ) -> tuple[Boxes, np.ndarray]:
         """Try each move both ways, and keep what scores better."""
         rows = np.arange(len(windows))
-        for move in np.vstack([_TURNS[:1], _MOVES, _TURNS[1:]]) if turning else _MOVES:
+        for move in np.vstack([_ROTATIONS[:1], _MOVES, _ROTATIONS[1:]]) if rotating else _MOVES:
             trials = np.stack([windows, _moved(windows, move), _moved(windows, -move)])
             results = self.score(pyramid, trials[1:].reshape(-1, 5)).reshape(2, len(rows))
             results = np.vstack([scores, results])
@@ -58,13 +59,15 @@ def hog_rows(pyramid: Pyramid, windows: Boxes, grid: Grid) -> np.ndarray:
 
 
 def jittered(window: np.ndarray, count: int, rng: np.random.Generator) -> Boxes:
-    """Return copies of a window that are as far off as a climb may end."""
-    return _moved(np.tile(window, (count, 1)), rng.normal(0, [0.03, 0.04, 0.06, 0], (count, 4)).T)
+    """Return copies of a window that are as far off as `refine` may end."""
+    return _moved(np.tile(window, (count, 1)), rng.normal(0, _JITTER, (count, 4)).T)
 
 
 def _moved(windows: Boxes, move: np.ndarray) -> Boxes:
-    along, across, growth, turn = move
+    along, across, growth, degrees = move
     shift = (along * windows[:, 2] + 1j * across * windows[:, 3]) * headings(windows)
     x, y, width, height, angle = windows.T
     gain = np.exp(growth)
-    return np.array([x + shift.real, y + shift.imag, width * gain, height * gain, angle + turn]).T
+    return np.array(
+        [x + shift.real, y + shift.imag, width * gain, height * gain, angle + degrees]
+    ).T

@@ -1,0 +1,1 @@
+"""The stages of weak training. `phm_dask.graphs.highorder.train` runs them in order."""

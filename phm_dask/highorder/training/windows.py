@@ -1,0 +1,151 @@
+"""A class's windows and probabilities, from its SVM and a sample of images. No box is used."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phm_dask.detection.calibration import Calibration
+from phm_dask.evaluation.categorisation import accuracy_at_equal_error
+from phm_dask.features.hog import Grid, hog_pyramid
+from phm_dask.geometry.boxes import Boxes, sizes
+from phm_dask.highorder.encoding import EncodedImage, SizeRange
+from phm_dask.highorder.localisation.exemplars import Exemplars
+from phm_dask.highorder.localisation.locators import SubwindowLocator, VotingLocator, best_log_odds
+from phm_dask.highorder.localisation.window_template import (
+    CELLS,
+    WindowTemplate,
+    hog_rows,
+    jittered,
+)
+from phm_dask.highorder.model import WeakClass
+from phm_dask.highorder.support_vectors import SupportVectors
+from phm_dask.highorder.training.colocalisation import colocalise
+from phm_dask.highorder.training.kernel_svm import KernelSvm, stratified_folds
+from phm_dask.highorder.training.platt import fit_platt
+from phm_dask.seeds import generator
+
+_POSITIVES, _NEGATIVES = 150, 300  # images from which a class's windows are learned
+_USUAL = (10, 90)  # percentiles of the learned windows' sizes, which leave out the wrong ones
+_SMALLEST, _LARGEST = 0.4, 3.0  # times the learned windows
+_COPIES, _HARD_NEGATIVES = 6, 12  # that each image gives the template
+
+
+@dataclass(frozen=True, eq=False)
+class ClassSample:
+    """Training images with a label, followed by some without it."""
+
+    label: str
+    has_label: np.ndarray  # for every training image
+    svm: KernelSvm
+    supports: SupportVectors
+    support_images: np.ndarray  # numbers among the training images
+    indices: np.ndarray  # the sampled ones
+    images: Sequence[EncodedImage]
+
+    @property
+    def truth(self) -> np.ndarray:
+        return self.has_label[self.indices]
+
+    @property
+    def decisions(self) -> np.ndarray:
+        return self.svm.held_out[self.indices]
+
+    def patch_scores(self, index: int) -> np.ndarray:
+        """Score an image's patches without its own coefficient, which would match them all."""
+        others = self.support_images != self.indices[index]
+        coefficients = self.svm.coefficients[self.support_images] * others
+        return self.supports.patch_scores(self.images[index].patches, coefficients[:, None])[0]
+
+
+def window_sample(positive: np.ndarray, seed: int) -> np.ndarray:
+    """Choose a `ClassSample`'s images. One order serves every class, so that they share most."""
+    order = generator(seed, "windows").permutation(len(positive))
+    return np.append(order[positive[order]][:_POSITIVES], order[~positive[order]][:_NEGATIVES])
+
+
+def learn_class(sample: ClassSample, zoom: float, seed: int) -> WeakClass:
+    """Learn the windows, a locator, and calibrations. ``zoom`` is that of an ordinary image."""
+    kernel, truth = sample.supports.kernel, sample.truth
+    positives = sample.images[: truth.sum()]
+    windows = colocalise(positives, [*map(sample.patch_scores, range(len(positives)))], kernel)
+    in_images = windows / [[image.zoom] for image in positives]
+    low, high = np.percentile(sizes(in_images), _USUAL).tolist()
+    size_range = (_SMALLEST * low, _LARGEST * high)
+    width, height = np.median(in_images[:, 2:4], axis=0).tolist()
+    locator: VotingLocator | SubwindowLocator
+    if kernel.settings.windows == "votes":
+        rng = generator(seed, "class", sample.label)
+        locator, scores = _learn_voting(sample, windows, size_range, rng)
+    else:
+        locator = SubwindowLocator(width * zoom, height * zoom)
+        scores = _held_out_subwindows(sample, locator, size_range)
+    of_windows, evidence = _calibrate_windows(scores, truth), sample.decisions[:, None]
+    if kernel.settings.classify_by_windows:
+        evidence = np.column_stack([evidence, [best_log_odds(of_windows, own) for own in scores]])
+    of_images = fit_platt(evidence, truth, sample.has_label.mean())
+    accuracy = accuracy_at_equal_error(of_images.log_odds(evidence), truth)
+    return WeakClass(
+        sample.label,
+        locator,
+        of_windows,
+        of_images,
+        size_range,
+        mirrors=sample.svm.mirrors,
+        sides=(width, height),
+        images=int(sample.has_label.sum()),
+        cost=sample.svm.cost,
+        accuracy=accuracy,
+    )
+
+
+def _learn_voting(
+    sample: ClassSample, windows: Boxes, size_range: SizeRange, rng: np.random.Generator
+) -> tuple[VotingLocator, list[np.ndarray]]:
+    """Also return the scores of each image's windows, from a template and exemplars without it."""
+    kernel, truth = sample.supports.kernel, sample.truth
+    exemplars = Exemplars.of([image.patches for image in sample.images[: len(windows)]], windows)
+    grid = Grid.fitting(float(np.median(windows[:, 2] / windows[:, 3])), CELLS)
+    rows = []
+    for index, image in enumerate(sample.images):
+        if truth[index]:
+            shown = jittered(windows[index], _COPIES, rng)
+        else:  # the false positives of voting, and one window in case it has none
+            proposals, _ = exemplars.propose(image, kernel, image.sizes(size_range))
+            shown = np.vstack([proposals[:_HARD_NEGATIVES], windows[index % len(windows)]])
+        rows.append(hog_rows(hog_pyramid(image.grey), shown, grid))
+    features, sources = np.vstack(rows), np.repeat(np.arange(len(rows)), [*map(len, rows)])
+
+    def locator_from(images: np.ndarray) -> VotingLocator:
+        objects, others = features[(images & truth)[sources]], features[(images & ~truth)[sources]]
+        return VotingLocator(exemplars, WindowTemplate.fit(objects, others, grid))
+
+    folds, scores = stratified_folds(truth, rng), []
+    locators = {fold: locator_from(folds != fold) for fold in np.unique(folds)}
+    for index, image in enumerate(sample.images):
+        arguments = (hog_pyramid(image.grey), kernel, image.sizes(size_range))
+        scores.append(locators[folds[index]].locate(image, *arguments, without=index)[1])
+    return locator_from(np.ones_like(truth)), scores
+
+
+def _held_out_subwindows(
+    sample: ClassSample, locator: SubwindowLocator, size_range: SizeRange
+) -> list[np.ndarray]:
+    settings, scores = sample.supports.kernel.settings, []
+    for index, image in enumerate(sample.images):
+        evidence = (sample.patch_scores(index), sample.decisions[index])
+        scores.append(locator.locate(image, *evidence, settings, image.sizes(size_range))[1])
+    return scores
+
+
+def _calibrate_windows(scores: list[np.ndarray], truth: np.ndarray) -> Calibration:
+    """Take the best window of an image with the label as right, and all in other images as wrong.
+
+    Which is best depends on the calibration, so start from equal weights and fit twice.
+    """
+    calibration = Calibration(1 / (np.vstack([*scores, [0, 0]]).std(axis=0) + 1e-300), 0.0)
+    for _ in range(2):
+        ranked = [own[np.argsort(-own @ calibration.weights, kind="stable")] for own in scores]
+        kept = [own[:1] if true else own for own, true in zip(ranked, truth, strict=True)]
+        calibration = fit_platt(np.vstack(kept), np.repeat(truth, [*map(len, kept)]))
+    return calibration
