@@ -1,6 +1,7 @@
 """Graphs from images to a codebook and to blocks of patches. Pixels are read on the workers."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from dask.delayed import Delayed, delayed
@@ -21,7 +22,12 @@ _BATCH = 16  # images read in one task
 
 def task(function: Callable[..., object]) -> Callable[..., Delayed]:
     """Like `dask.delayed`, with the numeric libraries held to one thread on any worker."""
-    return delayed(one_thread()(function))
+    return partial(delayed(_on_one_thread), function)
+
+
+def _on_one_thread(function: Callable[..., object], *arguments: object) -> object:
+    with one_thread():
+        return function(*arguments)
 
 
 def fit_encoder(images: Sources, settings: Settings) -> Delayed:
