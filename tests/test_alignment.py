@@ -119,3 +119,10 @@ def test_an_outline_is_solved_from_envelopes(roundness):
     outline, offset = fit_outline(sides, angles - 20, np.arange(0, 90, 5.0), np.zeros(18))
     assert (outline.roundness, offset) == (roundness, 20)
     np.testing.assert_allclose(outline.fit_each(sides, angles)[0], [[90, 30]] * 40, rtol=0.06)
+
+
+def test_grey_and_colour_images_mix_and_pictures_keep_their_colour():
+    picture, objects = make_scene(Scenery(kinds=("fish",)), 7)
+    result, _ = study([(picture, objects.boxes), (read_grey(picture), objects.boxes)])
+    coloured = [np.ptp(each, axis=2).any() for each in result.upright_pictures]
+    assert sum(coloured) == len(coloured) / 2

@@ -102,4 +102,4 @@ def _class_statistics(scenes: db.Bag, plan: Plan, settings: Settings) -> Sequenc
 
 
 def _crops(scene: Scene, index: int) -> Crops:
-    return Crops.of(scene.image.grey, scene.examples.boxes[scene.examples.classes == index])
+    return Crops.of(scene.pixels, scene.examples.boxes[scene.examples.classes == index])

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from phm_dask.columns import Columns
+from phm_dask.data.image import Image
 from phm_dask.features.hog import BINS, Grid, describe, hog_pyramid
 from phm_dask.geometry.boxes import Boxes, as_boxes, padded, sizes
 from phm_dask.pairhough.training.scenes.cropping import cut_out
@@ -19,16 +20,17 @@ _PER_SHEET = 128
 class Crops(Columns):
     """Each object is centred, and rotated so that its labelled box is upright."""
 
-    pictures: np.ndarray  # (n, SIDE, SIDE) uint8
+    pictures: np.ndarray  # (n, SIDE, SIDE, 3) RGB
     sides: np.ndarray  # (n, 2) of the labelled box, in the crop
     zooms: np.ndarray
 
     @classmethod
-    def of(cls, image: np.ndarray, boxes: Boxes) -> Self:
+    def of(cls, pixels: np.ndarray, boxes: Boxes) -> Self:
+        """Cut the objects out of a grey or RGB image."""
         zooms = _DIAGONAL / np.hypot(boxes[:, 2], boxes[:, 3])
-        pictures = np.empty((len(boxes), SIDE, SIDE), np.uint8)
+        pictures = np.empty((len(boxes), SIDE, SIDE, 3), np.uint8)
         for i, box in enumerate(boxes[:, None]):
-            pictures[i] = cut_out(image, box, zooms[i], -box[0, 4], (SIDE, SIDE))[0]
+            pictures[i] = Image(cut_out(pixels, box, zooms[i], -box[0, 4], (SIDE, SIDE))[0]).rgb
         return cls(pictures, boxes[:, 2:4] * zooms[:, None], zooms)
 
     def hog(
@@ -46,7 +48,7 @@ class Crops(Columns):
         descriptors = np.empty((*shape, grid.rows * grid.columns, BINS + BINS // 2), np.float32)
         for start in range(0, len(self), _PER_SHEET):
             part = slice(start, start + _PER_SHEET)
-            sheet = hog_pyramid(self.pictures[part].reshape(-1, SIDE))
+            sheet = hog_pyramid(Image(self.pictures[part].reshape(-1, SIDE, 3)).grey)
             cells = describe(sheet, windows[part].reshape(-1, 5), grid)[..., : descriptors.shape[3]]
             descriptors[part] = cells.reshape(descriptors[part].shape)
         for channels in (descriptors[..., :BINS], descriptors[..., BINS:]):
