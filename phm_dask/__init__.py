@@ -7,12 +7,19 @@ if TYPE_CHECKING:
     from phm_dask.data.dataset import Dataset as Dataset
     from phm_dask.data.detections import Detections as Detections
     from phm_dask.errors import PhmError as PhmError
-    from phm_dask.estimators.base import load_model as load_model
     from phm_dask.estimators.classifier import HighOrderClassifier as HighOrderClassifier
     from phm_dask.estimators.classifier import gram_matrix as gram_matrix
     from phm_dask.estimators.detector import PairHoughDetector as PairHoughDetector
     from phm_dask.estimators.evaluation import evaluate as evaluate
+    from phm_dask.estimators.loading import load_model as load_model
+    from phm_dask.evaluation.result import Evaluation as Evaluation
+    from phm_dask.features.extractors import get_extractor as get_extractor
+    from phm_dask.features.extractors import register_extractor as register_extractor
+    from phm_dask.features.keypoints import Keypoints as Keypoints
+    from phm_dask.files.formats import dataset_from_frame as dataset_from_frame
     from phm_dask.files.formats import load_dataset as load_dataset
+    from phm_dask.files.formats import read_detections as read_detections
+    from phm_dask.files.formats import write_annotations as write_annotations
     from phm_dask.graphs.cluster import cluster as cluster
 
 __version__ = "0.1.0"
@@ -21,14 +28,21 @@ __version__ = "0.1.0"
 _HOMES = {
     "Dataset": "data.dataset",
     "Detections": "data.detections",
+    "Evaluation": "evaluation.result",
     "HighOrderClassifier": "estimators.classifier",
+    "Keypoints": "features.keypoints",
     "PairHoughDetector": "estimators.detector",
     "PhmError": "errors",
     "cluster": "graphs.cluster",
+    "dataset_from_frame": "files.formats",
     "evaluate": "estimators.evaluation",
+    "get_extractor": "features.extractors",
     "gram_matrix": "estimators.classifier",
     "load_dataset": "files.formats",
-    "load_model": "estimators.base",
+    "load_model": "estimators.loading",
+    "read_detections": "files.formats",
+    "register_extractor": "features.extractors",
+    "write_annotations": "files.formats",
 }
 __all__ = list(_HOMES)
 

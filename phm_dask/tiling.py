@@ -1,6 +1,6 @@
 """Large images as overlapping tiles, and the tiles' detections as one result.
 
-Nothing here needs Dask: `find_tiled` takes the tiles in turn, and a graph runs the same steps as
+Nothing here needs Dask: `find_tiled` takes the tiles one by one, and a graph runs the same steps as
 tasks. Each tile answers for its core, the part that is nearer to its middle than to a neighbour's.
 """
 
@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 
 from phm_dask.data.detections import Detections
-from phm_dask.data.image import Image
+from phm_dask.data.image import Image, NamedArray
 from phm_dask.detection.model import Model
 from phm_dask.detection.nms import OverlapLimits
 from phm_dask.errors import PhmError
@@ -91,7 +91,8 @@ def open_pixels(
         path = paths.absolute(source)
         if paths.suffix(path) in (".tif", ".tiff") and images.reads_by_window(path):
             return path, images.image_shape(path)
-    is_grey = isinstance(source, np.ndarray) and source.ndim == 2
+    array = source.pixels if isinstance(source, NamedArray) else source
+    is_grey = isinstance(array, np.ndarray) and array.ndim == 2
     image = images.read_image(source, None if is_grey else settings.bands, colour=model.uses_colour)
     return image, image.shape
 
@@ -158,6 +159,16 @@ def find_tiled(
 ) -> Detections:
     """Detect in a path or an array of any size, with memory for one tile at a time."""
     pixels, shape = open_pixels(model, source, settings)
+    return find_in_pixels(model, pixels, shape, settings, min_score)
+
+
+def find_in_pixels(
+    model: Model, pixels: Pixels, shape: tuple[int, ...], settings: Settings, min_score: float
+) -> Detections:
+    """Like `find_tiled`, for an image that is already open."""
     tiles = tiles_for(shape, model, settings)
+    if len(tiles) == 1 and isinstance(pixels, Image):  # most calls: nothing to crop or shift
+        found = model.detect(pixels, settings.search)
+        return found[found.scores >= min_score]
     parts = [find_in_tile(model, pixels, tile, settings, min_score) for tile in tiles]
     return merge_tiles(tiles, parts, model.overlap_limits)

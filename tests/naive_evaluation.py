@@ -8,10 +8,10 @@ from phm_dask.data.dataset import Dataset, LabelledImage, Objects
 from phm_dask.geometry.boxes import BOX_COLUMNS, corners
 
 
-def crowded(seed, turned=True, difficult=0.0):
-    """Return labels, and a table with hits, loose boxes, duplicates and false alarms."""
+def crowded(seed, rotated=True, difficult=0.0):
+    """Return labels, and a table with hits, loose boxes, duplicates and false positives."""
     random = np.random.default_rng(seed)
-    high = [150, 150, 70, 70, 360 * turned]
+    high = [150, 150, 70, 70, 360 * rotated]
     images, rows = [], []
     for number in range(12):
         boxes = random.uniform([40, 40, 25, 25, 0], high, (number % 6, 5))
@@ -22,7 +22,7 @@ def crowded(seed, turned=True, difficult=0.0):
             ("a", random.uniform([40, 40, 25, 25, 0], high))
         ]
         for label, box in guesses:
-            box = box + random.normal(0, [4, 4, 4, 4, 8 * turned])
+            box = box + random.normal(0, [4, 4, 4, 4, 8 * rotated])
             rows.append((images[-1].image, label, *box, random.random()))
     return Dataset(tuple(images)), pd.DataFrame(
         rows, columns=["image", "label", *BOX_COLUMNS, "score"]

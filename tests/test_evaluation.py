@@ -27,7 +27,7 @@ class BarModel:
     """Finds a white bar, so that what is tested is the evaluation and not a detector."""
 
     labels: tuple[str, ...] = ("bar",)
-    turns: bool = True
+    rotates: bool = True
 
     uses_colour = False
     overlap_limits = OverlapLimits(0.4, 0.8)
@@ -37,7 +37,7 @@ class BarModel:
         if grey.max() < 200:
             return Detections.of()
         centre, sides, angle = cv2.minAreaRect(cv2.findNonZero((grey > 128).astype(np.uint8)))
-        angle = (angle + 90 * (sides[0] < sides[1])) * self.turns
+        angle = (angle + 90 * (sides[0] < sides[1])) * self.rotates
         return Detections.of([*np.add(centre, 0.5), 60, 16, angle], self.labels, [0.9])
 
     def largest_object(self, search):
@@ -45,6 +45,8 @@ class BarModel:
 
 
 class WeakBarModel(BarModel):
+    explain = summary = NotImplemented
+
     def classify(self, image):
         return np.array([image.grey.max() / 255])
 
@@ -90,7 +92,7 @@ def test_ap_equals_the_slow_reference(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_coco_ap_equals_pycocotools(seed):
     coco, cocoeval = (pytest.importorskip(f"pycocotools.{name}") for name in ("coco", "cocoeval"))
-    dataset, table = crowded(seed, turned=False)
+    dataset, table = crowded(seed, rotated=False)
     ids = {item.image: number for number, item in enumerate(dataset, 1)}
 
     def record(image, label, cx, cy, width, height, *_):
@@ -154,14 +156,14 @@ def test_requests_that_cannot_be_scored_say_why(columns, options, message):
         evaluate(table.assign(**columns), dataset, **options)
 
 
-def test_turning_tells_a_model_that_turns_from_one_that_does_not(bars):
-    turning, rigid = (
-        evaluate(fitted(BarModel(turns=turns), bars), bars, rotations=45).figures
-        for turns in (True, False)
+def test_rotations_tell_a_model_that_rotates_from_one_that_does_not(bars):
+    rotating, rigid = (
+        evaluate(fitted(BarModel(rotates=rotates), bars), bars, rotations=45).figures
+        for rotates in (True, False)
     )
-    assert turning["oriented"]["mean"]["objects"] == 4 * 8
-    assert turning["oriented"]["mean"]["ap75"] == turning["upright"]["mean"]["ap75"] == 100
-    assert turning["headings"]["mean"]["median_side_error"] < 1
+    assert rotating["oriented"]["mean"]["objects"] == 4 * 8
+    assert rotating["oriented"]["mean"]["ap75"] == rotating["upright"]["mean"]["ap75"] == 100
+    assert rotating["headings"]["mean"]["median_side_error"] < 1
     assert {row["angle"]: row["ap50"] for row in rigid["oriented"]["by_angle"]} == {
         angle: 100 * (angle % 180 == 0) for angle in range(0, 360, 45)
     }
@@ -172,7 +174,7 @@ def test_turning_tells_a_model_that_turns_from_one_that_does_not(bars):
 
 
 def test_a_cluster_gives_the_same_figures_and_knows_registered_extractors(bars, monkeypatch):
-    model, options = fitted(BarModel(turns=False), bars), {"rotations": 30, "turns_per_image": 3}
+    model, options = fitted(BarModel(rotates=False), bars), {"rotations": 30, "turns_per_image": 3}
     local = evaluate(model, bars, **options).figures
     assert local["oriented"]["mean"]["objects"] == 4 * 3
     monkeypatch.setattr(extractors, "_registered", {})
@@ -214,7 +216,7 @@ def test_the_report_stands_alone_keeps_text_as_text_and_replaces_nothing_unasked
     odd = Dataset(
         tuple(replace(item, objects=Objects.of(item.objects.boxes, label)) for item in bars)
     )
-    result = evaluate(fitted(BarModel((label,), turns=False), odd), odd, rotations=90)
+    result = evaluate(fitted(BarModel((label,), rotates=False), odd), odd, rotations=90)
     result.save(tmp_path)
     assert json.loads((tmp_path / "evaluation.json").read_text()) == result.figures
 
@@ -225,7 +227,7 @@ def test_the_report_stands_alone_keeps_text_as_text_and_replaces_nothing_unasked
     assert label in texts
     assert not {"script", "link"} & {tag for tag, _ in tags}
     sources = [attributes["src"][:14] for tag, attributes in tags if tag == "img"]
-    assert sources == ["data:image/svg"] * 4 + ["data:image/jpe"] * 8
+    assert sources == ["data:image/svg"] * 5 + ["data:image/jpe"] * 8
     assert "<html" not in result._repr_html_()
 
     with pytest.raises(PhmError, match="already exists"):

@@ -3,10 +3,10 @@ import pytest
 
 from phm_dask.data.dataset import Objects
 from phm_dask.data.detections import Detections
-from phm_dask.evaluation.categorisation import accuracy_at_equal_error, roc_auc
 from phm_dask.geometry.overlap import iou
 from phm_dask.metrics.matching import Overlaps, match
 from phm_dask.metrics.precision import average_precision, precision_recall_f1
+from phm_dask.metrics.roc import accuracy_at_equal_error, roc_auc
 
 SCORES, HITS = np.array([0.9, 0.6, 0.3]), np.array([True, False, True])
 

@@ -7,7 +7,7 @@ from phm_dask import PairHoughDetector, evaluate
 
 @pytest.mark.parametrize(
     ("labels", "ap50", "ap75", "f1"),
-    [("train", 98, 75, 94), ("train-upright", 96, 0, 92), ("train-13", 92, 0, 80)],
+    [("train", 98, 75, 94), ("train-upright", 96, 18, 92), ("train-13", 92, 35, 80)],
 )
 def test_aircraft(data, labels, ap50, ap75, f1):
     detector = PairHoughDetector().fit(data / "aircraft" / f"{labels}.csv")
@@ -17,7 +17,7 @@ def test_aircraft(data, labels, ap50, ap75, f1):
     assert figures["f1"] >= f1
 
 
-def test_upright_crops_of_cars_find_turned_cars(data):
+def test_upright_crops_of_cars_find_rotated_cars(data):
     detector = PairHoughDetector().fit(data / "uiuc-cars" / "train.csv")
     result = evaluate(
         detector, data / "uiuc-cars" / "test-multi.csv", rotations=10, turns_per_image=1

@@ -1,13 +1,16 @@
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image
 
-from phm_dask import Detections, PhmError
+from phm_dask import Detections, PhmError, load_model
+from phm_dask.demo.scenes import Scenery, make_scene
 from phm_dask.detection.nms import OverlapLimits
 from phm_dask.files import images
+from phm_dask.geometry.overlap import iou
 from phm_dask.tiling import merge_tiles, tiles_for
 from tests.tiny import blob_detector, blob_image
 
@@ -60,6 +63,22 @@ def test_tiled_equals_whole(seed):
     tiled = blob_detector(tiles=SMALL_TILES).predict(scene, min_score=0)
     assert as_rows(tiled) == as_rows(blob_detector().predict(scene, min_score=0))
     assert np.all(np.diff(tiled.scores) <= 0)
+
+
+def test_a_real_model_finds_the_same_in_tiles():
+    path = Path(__file__).parent / "stored" / "format-1" / "default.zarr"
+    detector = load_model(path, search={"max_size": 110})
+    scenes = [make_scene(Scenery(detector.model_.labels), 5, n)[0] for n in range(9)]
+    mosaic = np.vstack([np.hstack(scenes[n : n + 3]) for n in (0, 3, 6)])
+    whole = detector.predict(mosaic)
+    tiled = detector.set_params(tiles__size=480).predict(mosaic)
+    assert len(tiles_of(mosaic.shape, detector)) >= 6
+    assert len(tiled) == len(whole) >= 24
+    overlaps = iou(whole.boxes, tiled.boxes)
+    twins = tiled[overlaps.argmax(axis=1)]
+    assert overlaps.max(axis=1).min() > 0.9
+    assert twins.labels.tolist() == whole.labels.tolist()
+    np.testing.assert_allclose(twins.scores, whole.scores, atol=0.05)
 
 
 def test_an_object_where_four_tiles_meet_is_found_once():

@@ -171,9 +171,9 @@ def test_its_windows_train_a_detector_of_rotated_objects(classifier, train, tmp_
     assert len(boxed) == len(train)
     for made, true in zip(boxed, train, strict=True):
         assert iou(made.objects.boxes, true.objects.boxes).item() > 0.5
-    quick = HighOrderClassifier(weak=SMALL, ranking={"effort": 0.3}).fit(without_boxes(train))
+    detector = classifier.then_detector(train, ranking={"effort": 0.3})
     rotated = scenes(tmp_path, 8, replace(ONE, angles=(0, 360)), seed=1)
-    assert evaluate(quick.then_detector(train), rotated).figures["oriented"]["mean"]["ap50"] > 80
+    assert evaluate(detector, rotated).figures["oriented"]["mean"]["ap50"] > 80
 
 
 def test_arrays_train_the_same_model_as_files(train, unseen):

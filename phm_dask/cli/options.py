@@ -37,7 +37,7 @@ def split_labels(text: str | None) -> list[str] | None:
 
 
 def loaded(model: str, config: str | None, assignments: list[str] | None) -> "Estimator":
-    from phm_dask.estimators.base import load_model
+    from phm_dask.estimators.loading import load_model
     from phm_dask.files.config import parse_assignments
 
     return load_model(model, parse_assignments(assignments or ()), config=config)

@@ -15,12 +15,29 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Detections(Columns):
-    """One row per object, best first. There are zero rows when nothing was found."""
+    """One row per object, best first. There are zero rows when nothing was found.
+
+    Attributes
+    ----------
+    boxes : (n, 5) float array
+        Rows of cx, cy, width, height and angle, in pixels and degrees clockwise.
+    labels : (n,) str array
+    scores : (n,) float array
+        Calibrated probabilities.
+    roundness : (n,) float array
+        Each object's outline in its box: 1 fills the corners, and 2 is the inscribed ellipse.
+
+    Examples
+    --------
+    >>> found = Detections.of([[50, 40, 30, 10, 90], [9, 9, 8, 8, 0]], ["bolt", "nut"], [0.9, 0.2])
+    >>> found[found.scores > 0.5].axis_aligned_boxes.round().tolist()
+    [[50.0, 40.0, 10.0, 30.0, 0.0]]
+    """
 
     boxes: Boxes
-    labels: np.ndarray  # str
-    scores: np.ndarray  # calibrated probabilities
-    roundness: np.ndarray  # each object's outline in its box; see `axis_aligned_sides`
+    labels: np.ndarray
+    scores: np.ndarray
+    roundness: np.ndarray
 
     @classmethod
     def of(

@@ -1,4 +1,4 @@
-"""What both estimators share: settings, fitting, detection and storage.
+"""What both estimators share: fitting, detection, scoring and saving.
 
 Dask and pandas are imported where they are used, so that `predict` starts without them.
 """
@@ -7,101 +7,137 @@ import html
 from collections.abc import Sequence
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.detections import Detections
+from phm_dask.detection.model import Model
 from phm_dask.errors import PhmError
+from phm_dask.estimators.arguments import check_image, checked_labels, checked_path, checked_score
+from phm_dask.estimators.parameters import Parameters
 from phm_dask.files import images, paths
-from phm_dask.files.config import Layer, changed_after_training, load_settings
-from phm_dask.graphs.tasks import Detect, Task, check_min_score
+from phm_dask.graphs.tasks import Detect
 from phm_dask.settings import Settings
 from phm_dask.settings.root import AFTER_TRAINING
+from phm_dask.settings.unused import Kind, refuse_unused
 from phm_dask.storage import store
 from phm_dask.tiling import find_tiled
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
+    import pandas as pd
 
+    from phm_dask.files.formats.datasets import Sources
     from phm_dask.graphs.report import Report
 
-_PARAMETERS = ("config", *Settings.model_fields)
+    Data: TypeAlias = Dataset | paths.PathLike | pd.DataFrame
+
+ModelT = TypeVar("ModelT", bound=Model)
+ESTIMATORS: dict[str, type["Estimator"]] = {}  # by the name of their model's class
 _MAX_EXPLAINED_PIXELS = 2**26  # it is not tiled
-_MODULES = {"PairHoughModel": "detector", "HighOrderModel": "classifier"}
-_ESTIMATORS: dict[str, type["Estimator"]] = {}  # by the name of their model's class
 
 
-class Estimator:
-    """A scikit-learn style estimator. A subclass gives ``model_type`` and ``_train``.
+class Estimator(Parameters, Generic[ModelT]):
+    """A scikit-learn style estimator. A subclass gives ``model_type`` and ``_train``."""
 
-    ``config`` is a YAML file of settings. The other keywords override it: ``random_state``,
-    ``bands``, and a dictionary for each group, such as ``search={"min_size": 20}``.
-    """
-
-    model_type: ClassVar[type[Any]]
-    model_: Any
+    model_type: ClassVar[type]
+    kind: ClassVar[Kind] = "detector"  # decides which settings it takes
+    model_: ModelT
     trained_settings_: Settings
 
     def __init_subclass__(cls) -> None:
-        _ESTIMATORS.setdefault(cls.model_type.__name__, cls)
+        super().__init_subclass__()
+        ESTIMATORS.setdefault(cls.model_type.__name__, cls)
 
-    def __init__(self, *, config: Layer = None, **settings: Any) -> None:
-        self.__dict__.update(dict.fromkeys(_PARAMETERS))
-        self.set_params(config=config, **settings)
+    def fit(self, dataset: "Data", labels: Sequence[str] | None = None) -> Self:
+        """Train the model. The class's own docstring has an example.
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        self.__dict__.pop("settings", None)  # the cached ones may be out of date now
-        super().__setattr__(name, value)
+        Parameters
+        ----------
+        dataset : Dataset, path or DataFrame
+            Labelled images. A DataFrame has the columns of a CSV file of labels.
+        labels : sequence of str, optional
+            The classes to learn, by default all. Other objects count as background.
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _PARAMETERS}
-
-    def set_params(self, **params: Any) -> Self:
-        """Set keywords of the constructor, or single settings such as ``search__min_size``."""
-        for name, value in params.items():
-            group, _, key = name.partition("__")
-            if group not in _PARAMETERS:
-                load_settings({name.replace("__", "."): value})  # raises, and suggests a name
-                raise PhmError(f"write the keyword {name} as {name.replace('.', '__')}")
-            setattr(self, group, {**dict(getattr(self, group) or {}), key: value} if key else value)
-        return self
-
-    @cached_property
-    def settings(self) -> Settings:
-        """The settings that the parameters add up to."""
-        given = {name: value for name, value in self.get_params().items() if value is not None}
-        return load_settings(given.pop("config", None), given)
-
-    def fit(self, dataset: Dataset | paths.PathLike, labels: Sequence[str] | None = None) -> Self:
-        """Train on a data set or its path. Objects outside ``labels`` count as background."""
+        Returns
+        -------
+        self
+        """
         from phm_dask.estimators.inputs import training_set
+
+        refuse_unused(self.settings, self.kind)
+        return self._fit(training_set(dataset, checked_labels(labels)))
+
+    def _fit(self, dataset: Dataset) -> Self:
         from phm_dask.graphs.threads import one_thread
 
         settings = self.settings
-        dataset = training_set(dataset, labels)
         import_module("scipy.linalg")  # its own BLAS can be limited only once it is loaded
         with one_thread():  # sums come out alike on every machine
             self.model_ = self._train(dataset)
         self.trained_settings_ = settings
         return self
 
-    def _train(self, dataset: Dataset) -> Any:
+    def _train(self, dataset: Dataset) -> ModelT:
         raise NotImplementedError
 
     def predict(self, image: images.ImageSource, min_score: float = 0.5) -> Detections:
-        """Detect in one path or array, best first. A large image is tiled. No scheduler is used."""
-        check_min_score(min_score)
-        return find_tiled(self._model, image, self.detection_settings, min_score)
+        """Detect in one image. A large image is tiled, and no scheduler is used.
 
-    def detect(self, sources: Any, min_score: float = 0.5) -> "dd.DataFrame":
-        """Detect in files, folders, globs, URLs or a data set, as a lazy native table."""
-        return self._table(Detect, sources, min_score=min_score)
+        Parameters
+        ----------
+        image : path, URL, Pillow image, or (height, width) or (height, width, bands) array
+            Colour is in RGB order.
+        min_score : float
+            The least probability of a detection, from 0 to 1.
+
+        Returns
+        -------
+        Detections
+            (n, 5) ``boxes``, with n ``labels`` and ``scores``, best first.
+
+        Examples
+        --------
+        >>> from phm_dask import load_model
+        >>> detector = load_model("tests/stored/format-1/default.zarr")
+        >>> detector.predict("tests/stored/format-1/scenes/single-000.png").boxes.shape
+        (1, 5)
+        """
+        check_image(image)
+        return find_tiled(self._model, image, self.detection_settings, checked_score(min_score))
+
+    def detect(self, sources: "Sources", min_score: float = 0.5) -> "dd.DataFrame":
+        """Detect in many images, lazily. An image that fails is named in a warning.
+
+        Parameters
+        ----------
+        sources : path, folder, glob, URL, Dataset or array, or a list of them
+            Arrays are named array-0, array-1 and so on.
+        min_score : float
+            The least probability of a detection, from 0 to 1.
+
+        Returns
+        -------
+        dask.dataframe.DataFrame
+            A row of image, label, cx, cy, width, height, angle and score for each object.
+
+        Examples
+        --------
+        >>> from phm_dask import load_model
+        >>> detector = load_model("tests/stored/format-1/default.zarr")
+        >>> detector.detect("tests/stored/format-1/scenes/single-*.png").compute().shape
+        (2, 8)
+        """
+        from phm_dask.files.formats import list_sources
+        from phm_dask.graphs.batches import table
+
+        return table(self._detection(min_score), list_sources(sources))
 
     def detect_to(
         self,
-        sources: Any,
+        sources: "Sources",
         path: paths.PathLike,
         *,
         min_score: float = 0.5,
@@ -109,40 +145,96 @@ class Estimator:
         overlays: paths.PathLike | None = None,
         overwrite: bool = False,
     ) -> "Report":
-        """Detect and write the results, as ``phm detect`` does. Parquet streams, and resumes."""
+        """Detect and write the results, as ``phm detect`` does. Parquet streams, and resumes.
+
+        Parameters
+        ----------
+        sources, min_score
+            As for `detect`.
+        path : path or URL
+            Where to write. Its extension chooses the format, unless ``format`` names one.
+        overlays : path or URL, optional
+            A folder for pictures of the detections.
+        overwrite : bool
+            Whether to replace earlier results.
+
+        Returns
+        -------
+        Report
+            The numbers of ``images`` and ``rows``, and the ``failures``.
+        """
         from phm_dask.graphs.writing import write_detections
 
-        task = Detect(self._model, self.detection_settings, min_score)
-        folder = None if overlays is None else paths.absolute(overlays)
-        return write_detections(task, sources, paths.absolute(path), format, folder, overwrite)
+        task, path = self._detection(min_score), checked_path("path", path)
+        folder = None if overlays is None else checked_path("overlays", overlays)
+        return write_detections(task, sources, path, format, folder, overwrite)
 
-    def _table(self, kind: type[Task], sources: Any, **options: Any) -> "dd.DataFrame":
-        from phm_dask.files.formats import list_images
-        from phm_dask.graphs.batches import table
+    def _detection(self, min_score: float) -> Detect:
+        return Detect(self._model, self.detection_settings, checked_score(min_score))
 
-        return table(kind(self._model, self.detection_settings, **options), list_images(sources))
+    def score(self, dataset: "Data", y: object = None) -> float:
+        """Return the leading figure of `evaluate`, from 0 to 1, for scikit-learn's searches.
+
+        Parameters
+        ----------
+        dataset : Dataset, path or DataFrame
+            Labelled images.
+        y : ignored
+
+        Returns
+        -------
+        float
+            Mean AP50 by the comparison that suits the boxes, or without boxes top-1 accuracy.
+
+        Examples
+        --------
+        >>> from phm_dask import load_model
+        >>> detector = load_model("tests/stored/format-1/default.zarr")
+        >>> detector.score("tests/stored/format-1/scenes/labels.csv") > 0.8
+        True
+        """
+        from phm_dask.estimators.inputs import as_dataset
+        from phm_dask.graphs.evaluation import ModelPredictor, run_evaluation
+
+        predictor = ModelPredictor(self._model, self.detection_settings)
+        return run_evaluation(predictor, as_dataset(dataset, "test")).score
 
     def explain(self, image: images.ImageSource, min_score: float = 0.5) -> np.ndarray:
-        """Return an RGB picture of why the model decided as it did."""
+        """Draw why the model decided as it did.
+
+        Parameters
+        ----------
+        image, min_score
+            As for `predict`.
+
+        Returns
+        -------
+        (height, width, 3) uint8 array
+            An RGB picture with a panel for each stage.
+        """
         from phm_dask.pictures.explaining import explanation_picture
 
-        model, settings = self._model, self.detection_settings
+        check_image(image)
+        model, settings, min_score = self._model, self.detection_settings, checked_score(min_score)
         decoded = images.read_image(image, settings.bands, colour=model.uses_colour)
         if decoded.grey.size > _MAX_EXPLAINED_PIXELS:
             raise PhmError(
                 f"an explanation shows at most {_MAX_EXPLAINED_PIXELS:,} pixels: crop the image"
             )
-        picture, reasons = (
-            images.read_rgb(image, settings.bands),
-            model.explain(decoded, settings.search, min_score),
-        )
+        reasons = model.explain(decoded, settings.search, min_score)
+        picture = images.read_rgb(image, settings.bands)
         return explanation_picture(picture, reasons, labels=model.labels, min_score=min_score)
 
     def save(self, path: paths.PathLike, overwrite: bool = False) -> None:
         """Save the model and its settings as a zarr group, on any fsspec file system."""
-        store.save_model(paths.absolute(path), self._model, self.detection_settings, overwrite)
+        path = checked_path("path", path)
+        store.save_model(path, self._model, self.detection_settings, overwrite)
 
-    @property
+    def summary(self) -> dict[str, str]:
+        """Return what training decided, and how good the model is."""
+        return self._model.summary()
+
+    @cached_property
     def detection_settings(self) -> Settings:
         """The settings of training, with the current values of those that can change after it."""
         self._require_model()
@@ -150,47 +242,22 @@ class Estimator:
         return self.trained_settings_.model_copy(update=current)
 
     @property
-    def _model(self) -> Any:
+    def _model(self) -> ModelT:
         self._require_model()
         return self.model_
 
     def _require_model(self) -> None:
-        if not hasattr(self, "model_"):
+        if not self.__sklearn_is_fitted__():
             raise PhmError(f"this {type(self).__name__} has no model yet: call fit, or load_model")
 
-    def summary(self) -> dict[str, str]:
-        """What training decided, and how good the model is."""
-        return self._model.summary()
-
-    def __repr__(self) -> str:
-        given = (f"{k}={v!r}" for k, v in self.get_params().items() if v is not None)
-        return paths.redact(f"{type(self).__name__}({', '.join(given)})")
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
 
     def _repr_html_(self) -> str:
-        facts = self.summary() if hasattr(self, "model_") else {"model": "not fitted"}
+        facts = self.summary() if self.__sklearn_is_fitted__() else {"model": "not fitted"}
         cell = '<{0} style="text-align: left">{1}</{0}>'.format
         rows = "".join(
             f"<tr>{cell('th', html.escape(name))}{cell('td', html.escape(fact))}</tr>"
             for name, fact in facts.items()
         )
         return f"<code>{html.escape(repr(self))}</code><table>{rows}</table>"
-
-
-def load_model(path: paths.PathLike, *layers: Layer, config: Layer = None, **changes: Any) -> Any:
-    """Load a saved model as the estimator that made it. No code from the model is run.
-
-    A ``config`` file, dictionaries, and keywords such as ``search={"max_size": 300}`` change how
-    it detects, in that order.
-    """
-    stored = store.open_model(paths.absolute(path))
-    if stored.kind in _MODULES:
-        import_module(f"phm_dask.estimators.{_MODULES[stored.kind]}")
-    if stored.kind not in _ESTIMATORS:
-        raise store.from_newer_release(stored.path)
-    kind = _ESTIMATORS[stored.kind]
-    model, trained = stored.read()
-    changes = {name.replace("__", "."): value for name, value in changes.items()}
-    settings = changed_after_training(trained, config, *layers, changes)
-    estimator = kind(**settings.model_dump(exclude_defaults=True))
-    estimator.model_, estimator.trained_settings_ = model, settings
-    return estimator

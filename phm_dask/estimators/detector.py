@@ -7,15 +7,41 @@ from phm_dask.estimators.base import Estimator
 from phm_dask.pairhough.model import PairHoughModel
 
 
-class PairHoughDetector(Estimator):
-    """Finds objects at any rotation and scale, from boxes around a few of them.
+class PairHoughDetector(Estimator[PairHoughModel]):
+    """Finds objects at any rotation, from boxes around a few of them.
 
-    After `fit`, ``examples_`` holds grey pictures of training objects, turned so that their
-    headings point right, and ``example_labels_`` their classes. They are not saved with the model.
+    Parameters
+    ----------
+    config : path or dict, optional
+        A YAML file of settings, which the other keywords override. ``phm settings`` lists them all.
+    random_state : int, optional
+        The seed of training.
+    bands : int or sequence of int, optional
+        The bands to read from multiband images, counted from 1.
+    features, codebook, pairs, voting, ranking, training : dict, optional
+        Settings of training, by group, such as ``ranking={"effort": 0.5}``.
+    search, tiles : dict, optional
+        Settings that can also change after training, such as ``search={"min_size": 20}``.
+    weak : dict, optional
+        Settings of `HighOrderClassifier`, which must keep their defaults here.
+
+    Attributes
+    ----------
+    model_ : PairHoughModel
+        The fitted model. Its ``labels`` are the class names.
+    examples_, example_labels_ : list of (height, width) arrays, and list of str
+        Training objects, rotated so that their headings point right. They are not saved.
+
+    Examples
+    --------
+    >>> from phm_dask import load_dataset
+    >>> data = load_dataset("tests/stored/format-1/scenes/labels.csv")
+    >>> detector = PairHoughDetector(ranking={"refine": False}).fit(data[:2], labels=["fish"])
+    >>> detector.model_.labels
+    ('fish',)
     """
 
     model_type = PairHoughModel
-    model_: PairHoughModel
     examples_: list[np.ndarray]
     example_labels_: list[str]
 

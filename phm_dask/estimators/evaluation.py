@@ -1,32 +1,43 @@
 """One entry point that scores a model of either kind, or a table of detections."""
 
-import logging
 import os
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from phm_dask.data.dataset import Dataset
 from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
-from phm_dask.estimators.base import Estimator, load_model
+from phm_dask.estimators.arguments import check_number, checked_labels, checked_score, wrong_type
+from phm_dask.estimators.base import Estimator
+from phm_dask.estimators.inputs import as_dataset
+from phm_dask.estimators.loading import load_model
+from phm_dask.evaluation.options import Options
 from phm_dask.evaluation.pairing import pair_images
 from phm_dask.evaluation.result import Evaluation
-from phm_dask.evaluation.rules import Rules
-from phm_dask.files import images, paths
-from phm_dask.files.formats import load_dataset, read_detections
+from phm_dask.files import paths
+from phm_dask.files.formats import read_detections
 from phm_dask.geometry.boxes import BOX_COLUMNS
-from phm_dask.graphs.evaluation import Exam, ModelExam, TableExam, draw_mistakes, run_exam
-from phm_dask.graphs.presence import require_visible
-from phm_dask.graphs.tasks import check_min_score
+from phm_dask.graphs.cluster import compute
+from phm_dask.graphs.evaluation import (
+    ModelPredictor,
+    Predictor,
+    TablePredictor,
+    run_evaluation,
+    with_close_ups,
+)
 from phm_dask.metrics.precision import Protocol
 from phm_dask.storage import store
 
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+    import pandas as pd
+
+    from phm_dask.estimators.base import Data
+
 
 def evaluate(
-    subject: Any,
-    data: Dataset | paths.PathLike,
+    subject: "Estimator | paths.PathLike | pd.DataFrame | dd.DataFrame",
+    data: "Data",
     *,
     rotations: float | None = None,
     turns_per_image: int | None = None,
@@ -34,92 +45,79 @@ def evaluate(
     min_score: float = 0.5,
     labels: Sequence[str] | None = None,
 ) -> Evaluation:
-    """Score an estimator, a saved model, or a native table (a path or a DataFrame) on ``data``.
+    """Score a model, or a table of detections, against ground truth.
 
-    ``rotations`` shows each image at every multiple of that many degrees, or at a random
-    ``turns_per_image`` of them. ``labels`` defaults to a model's classes, or else the data's.
+    Parameters
+    ----------
+    subject : estimator, path or DataFrame
+        A fitted or saved model, a file of detections, or a native table such as `detect` gives.
+    data : Dataset, path or DataFrame
+        Labelled images.
+    rotations : float, optional
+        Also rotate each image by every multiple of this many degrees.
+    turns_per_image : int, optional
+        Give each image only this many of those rotations.
+    protocol : {"eq19", "voc11", "coco"}
+        How AP is summed.
+    min_score : float
+        The threshold for precision, recall and F1.
+    labels : sequence of str, optional
+        The classes to score: by default a model's own, and for a table the data's.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> stored = "tests/stored/format-1"
+    >>> result = evaluate(f"{stored}/default.zarr", f"{stored}/scenes/labels.csv")
+    >>> result.figures["geometry"], result.figures["oriented"]["mean"]["objects"]
+    ('oriented', 9)
     """
-    check_min_score(min_score)
-    names = {"subject": _name(subject), "data": _name(data)}
+    if rotations is not None:
+        check_number("rotations", rotations)
+        rotations = float(rotations)  # NumPy's own numbers are not JSON
+    if turns_per_image is not None:
+        check_number("turns_per_image", turns_per_image, whole=True)
+    options = Options(protocol, checked_score(min_score), rotations, turns_per_image)
+    labels, subject_name = checked_labels(labels), _name(subject)
     if isinstance(subject, str | os.PathLike) and store.is_model(paths.absolute(subject)):
         subject = load_model(subject)
-    dataset = data if isinstance(data, Dataset) else load_dataset(data, "test")
+    dataset = as_dataset(data, "test")
     if not len(dataset):
-        raise PhmError(f"{names['data']} lists no images")
+        raise PhmError(f"{_name(data)} lists no images")
 
-    def rules_for(offered: Sequence[str], usual: Sequence[str]) -> Rules:
-        chosen = _classes(labels, offered, usual, dataset.labels)
-        return Rules(chosen, protocol, min_score, rotations, turns_per_image)
-
-    exam: Exam
+    predictor: Predictor
     if isinstance(subject, Estimator):
-        settings, model = subject.detection_settings, subject.model_
-        exam, bands = (
-            ModelExam(model, settings, rules_for(model.labels, model.labels)),
-            settings.bands,
-        )
-        require_visible(dataset.images[0].image)
+        settings = subject.detection_settings
+        predictor, bands = ModelPredictor(subject.model_, settings), settings.bands
     elif rotations is not None:
-        raise PhmError("rotations need a model: a table has no detections for the turned images")
+        raise PhmError("rotations need a model: a table has no detections for the rotated images")
     else:
-        found = pair_images(_detections(subject, data), [item.image for item in dataset])
-        offered = sorted({str(label) for rows in found.values() for label in rows.labels})
-        exam, bands = TableExam(found, rules_for(offered, dataset.labels or offered)), None
-
-    tally, failures = run_exam(exam, dataset)
-    for reason in failures.values():
-        logging.getLogger("phm_dask").warning("Left out: %s", reason)
-    geometries = _geometries(dataset, rotations)
-    categorised = not geometries or (isinstance(exam, ModelExam) and exam.classifies)
-    mistakes = tally.mistakes if geometries else ()
-    gallery = tuple(zip(mistakes, draw_mistakes(mistakes, bands), strict=True))
-    scored = len(dataset) - len(failures)
-    return Evaluation(names, exam.rules, scored, failures, tally, geometries, categorised, gallery)
+        found = pair_images(_detections(subject, data), [str(item.image) for item in dataset])
+        predictor, bands = TablePredictor(found), None
+    result = with_close_ups(run_evaluation(predictor, dataset, options, labels), dataset, bands)
+    return replace(result, subject=subject_name, data=_name(data))
 
 
-def _name(source: Any) -> str:
-    is_path = isinstance(source, str | os.PathLike)
-    return paths.redact(paths.absolute(source)) if is_path else type(source).__name__
+def _name(source: object) -> str:
+    if isinstance(source, str | os.PathLike):
+        return paths.redact(paths.absolute(source))
+    return type(source).__name__
 
 
-def _detections(table: Any, data: Dataset | paths.PathLike) -> dict[str, Detections]:
+def _detections(table: object, data: "Data") -> dict[str, Detections]:
     if isinstance(table, str | os.PathLike):
-        return read_detections(table, None if isinstance(data, Dataset) else data)
-    from phm_dask.graphs.cluster import compute
+        return read_detections(table, data if isinstance(data, str | os.PathLike) else None)
+    import pandas as pd
 
-    missing = {"image", "label", *BOX_COLUMNS, "score"} - set(getattr(table, "columns", ()))
-    if missing:
+    (frame,) = compute(table, title="Detecting")  # it may be the lazy result of `detect`
+    if not isinstance(frame, pd.DataFrame):
+        raise wrong_type("the subject", "a model, a path or a DataFrame of detections", table)
+    if missing := {"image", "label", *BOX_COLUMNS, "score"} - set(frame.columns):
         raise PhmError(f"give a model or a native table; this has no {', '.join(sorted(missing))}")
-    (table,) = compute(table, title="Detecting")  # it may be the lazy result of `detect`
     return {
         str(image): Detections.of(rows[list(BOX_COLUMNS)], rows["label"], rows["score"])
-        for image, rows in table.dropna(subset="label").groupby("image", observed=True)
+        for image, rows in frame.dropna(subset="label").groupby("image", observed=True)
     }
-
-
-def _classes(
-    wanted: Sequence[str] | None, offered: Sequence[str], usual: Sequence[str], true: Sequence[str]
-) -> tuple[str, ...]:
-    """Choose the classes to score. Names that never meet would give AP 0 for a hidden reason."""
-    if offered and true and not set(offered) & set(true):
-        both = f"the data has {', '.join(true)}, but the detections have {', '.join(offered)}"
-        raise PhmError(f"no class can be scored: {both}")
-    chosen = usual if wanted is None else [wanted] if isinstance(wanted, str) else wanted
-    if unknown := [label for label in chosen if label not in usual]:
-        raise PhmError(f"cannot score {unknown[0]!r}: the classes are {', '.join(usual)}")
-    if not chosen:
-        raise PhmError("there is nothing to score: no class is labelled or detected")
-    return tuple(dict.fromkeys(chosen))
-
-
-def _geometries(dataset: Dataset, rotations: float | None) -> tuple[str, ...]:
-    """Return the comparisons that these labels allow: none, if they only name whole images."""
-    labelled = [item for item in dataset if len(item.objects)]
-    boxes = np.concatenate([item.objects.boxes for item in dataset])
-    if boxes[:, 4].any():
-        return ("oriented", "upright")
-    if labelled and np.array_equal(2 * boxes[:, :2], boxes[:, 2:4]):
-        first = labelled[0].image
-        if paths.exists(first) and images.image_shape(first) == tuple(boxes[0, 3:1:-1]):
-            return ()
-    return ("oriented", "upright") if rotations else ("oriented", "upright", "tight")

@@ -8,96 +8,119 @@ from typing import Any
 
 import numpy as np
 
-from phm_dask.evaluation.categorisation import accuracy_at_equal_error, roc_auc
-from phm_dask.evaluation.rules import GEOMETRIES, Rules
-from phm_dask.evaluation.tally import HIT, IGNORED, Showings, Tally, Verdicts
+from phm_dask.evaluation.evaluator import Evaluator
+from phm_dask.evaluation.ground_truth import Geometry
+from phm_dask.evaluation.match_results import DetectionResults, ImageResults, MatchResults
+from phm_dask.evaluation.options import Options
 from phm_dask.geometry.boxes import angle_error
 from phm_dask.metrics.precision import average_precision, precision_recall_f1
+from phm_dask.metrics.roc import accuracy_at_equal_error, roc_auc
 
 Figures = dict[str, Any]
+_CLOSE_ANGLE = 15  # degrees
+_LEAST_ALIGNED = 2 / 3  # of the hits; at random, a third lie that close to an axis
 
 
-def detection_figures(tally: Tally, rules: Rules, geometry: str) -> Figures:
-    """Pool all turns, as the paper's rotated data sets do, and also give AP50 at each turn."""
-    classes = {}
-    by_turn: dict[float, Figures] = {turn: {} for turn in np.unique(tally.showings.turn)}
-    for number, label in enumerate(rules.labels):
-        verdicts = tally.verdicts[tally.verdicts.label == number]
-        objects = tally.showings.objects[:, number]
-        classes[label] = _class_figures(verdicts, int(objects.sum()), rules, geometry)
-        for turn, ap50 in by_turn.items():
-            count = objects[tally.showings.turn == turn].sum()
-            ranked = ranking(verdicts[verdicts.turn == turn], geometry)
-            ap50[label] = _percent(average_precision(*ranked, count, rules.protocol))
+def detection_figures(results: MatchResults, evaluator: Evaluator, geometry: Geometry) -> Figures:
+    """Pool all rotations, as the paper's rotated data sets do, and also give AP50 at each."""
+    classes, images, options = {}, results.images, evaluator.options
+    by_rotation: dict[float, Figures] = {rotation: {} for rotation in np.unique(images.rotation)}
+    for number, label in enumerate(evaluator.labels):
+        found = results.detections[results.detections.label == number]
+        objects = images.objects[:, number]
+        classes[label] = _class_figures(found, int(objects.sum()), options, geometry)
+        for rotation, ap50 in by_rotation.items():
+            count = objects[images.rotation == rotation].sum()
+            ranked = found[found.rotation == rotation].ranking(geometry)
+            ap50[label] = _percent(average_precision(*ranked, count, options.protocol))
     by_angle = [
-        {"angle": round(float(turn), 3), "ap50": _mean(ap50.values()), "classes": ap50}
-        for turn, ap50 in by_turn.items()
+        {"angle": round(float(rotation), 3), "ap50": _mean(ap50.values()), "classes": ap50}
+        for rotation, ap50 in by_rotation.items()
     ]
     return {**_with_mean(classes), "by_angle": by_angle}
 
 
-def heading_figures(tally: Tally, rules: Rules) -> Figures:
-    """Angle errors of all oriented hits. "Side" errors are for labels that give no heading."""
-    classes = {}
-    for number, label in enumerate(rules.labels):
-        errors = tally.verdicts.angle_error[tally.verdicts.label == number]
-        errors = errors[~np.isnan(errors)].astype(np.float64)
-        found = len(errors) > 0
+def hits_with_angles(found: DetectionResults, options: Options) -> DetectionResults:
+    """Return the hits whose labels say how their objects are rotated.
+
+    An axis-aligned label does so only in a rotated image, and only if its object stands upright
+    in it. The labels do not tell that, but the detections then follow their axes.
+    """
+    hits = found[~np.isnan(found.angle_error)]
+    aligned = np.abs(angle_error(hits.angle_error[~hits.oriented], 0, 90)) <= _CLOSE_ANGLE
+    upright = options.rotations and aligned.sum() >= _LEAST_ALIGNED * len(aligned)
+    return hits if upright else hits[hits.oriented]
+
+
+def heading_figures(results: MatchResults, evaluator: Evaluator) -> Figures:
+    """Angle errors of the hits. "Side" errors are for oriented labels that give no heading."""
+    classes, hits = {}, hits_with_angles(results.detections, evaluator.options)
+    for number, label in enumerate(evaluator.labels):
+        errors = np.abs(hits.angle_error[hits.label == number]).astype(np.float64)
         classes[label] = {
             "hits": len(errors),
-            "median_error": float(np.median(np.abs(errors))) if found else None,
-            "within_15": _percent(np.mean(np.abs(errors) <= 15)) if found else None,
-            "median_side_error": float(np.median(np.abs(angle_error(errors, 0, 90))))
-            if found
-            else None,
+            "median_error": _median(errors),
+            "within_15": _mean(100.0 * (errors <= _CLOSE_ANGLE)),
+            "median_side_error": _median(np.abs(angle_error(errors, 0, 90))),
         }
     return _with_mean(classes)
 
 
-def categorisation_figures(tally: Tally, rules: Rules) -> Figures:
-    """Score each class's images against the background images, and against all others."""
+def categorisation_figures(images: ImageResults, evaluator: Evaluator) -> Figures:
+    """Score each class's images against the background and all others, and the best class."""
     classes = {}
-    for number, label in enumerate(rules.labels):
-        figures: Figures = {"images": int((tally.showings.objects[:, number] > 0).sum())}
+    for number, label in enumerate(evaluator.labels):
+        figures: Figures = {"images": int((images.objects[:, number] > 0).sum())}
         for against in ("background", "all"):
-            scored = contest(tally.showings, number, against)
-            figures[f"accuracy_vs_{against}"] = _percent(accuracy_at_equal_error(*scored))
-            figures[f"auc_vs_{against}"] = _percent(roc_auc(*scored))
+            ranked = images.ranking(number, against)
+            figures[f"accuracy_vs_{against}"] = _percent(accuracy_at_equal_error(*ranked))
+            figures[f"auc_vs_{against}"] = _percent(roc_auc(*ranked))
         classes[label] = figures
-    return _with_mean(classes)
-
-
-def ranking(verdicts: Verdicts, geometry: str, threshold: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Return the scores and hits that count, at the rules' threshold with this index."""
-    outcome = verdicts.outcome[:, list(GEOMETRIES).index(geometry), threshold]
-    return verdicts.score[outcome != IGNORED], outcome[outcome != IGNORED] == HIT
-
-
-def contest(showings: Showings, label: int, against: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return image scores and which are positive. Images with only difficult objects sit out."""
-    positive = showings.objects[:, label] > 0
-    negative = showings.background if against == "background" else showings.difficult[:, label] == 0
-    return showings.scores[positive | negative, label], positive[positive | negative]
-
-
-def _class_figures(verdicts: Verdicts, objects: int, rules: Rules, geometry: str) -> Figures:
-    ap = {
-        round(100 * threshold): average_precision(
-            *ranking(verdicts, geometry, index), objects, rules.protocol
-        )
-        for index, threshold in enumerate(rules.thresholds)
+    counts = _confusion_matrix(images, evaluator.options.min_score)
+    return {
+        **_with_mean(classes),
+        "top1_accuracy": _percent(counts.trace() / counts.sum()) if counts.any() else None,
+        "confusion_matrix": {
+            "labels": [*evaluator.labels, "background"][: len(counts)],
+            "counts": counts.tolist(),
+        },
     }
-    scores, hits = ranking(verdicts, geometry)
-    precision, recall, f1 = precision_recall_f1(scores, hits, objects, rules.min_score)
+
+
+def _confusion_matrix(images: ImageResults, min_score: float) -> np.ndarray:
+    """Count images by true and by best class. A last row and column may be for background.
+
+    An image with several labels counts once, under the one that scores highest. Only where some
+    images hold no scored class must the best one reach ``min_score``.
+    """
+    images = images[images.objects.any(axis=1) | ~images.difficult.any(axis=1)]
+    holds, background = images.objects > 0, images.scores.shape[1]
+    true = np.where(holds, images.scores, -np.inf).argmax(axis=1)
+    true[~holds.any(axis=1)] = background
+    predicted, best = images.scores.argmax(axis=1), images.scores.max(axis=1)
+    predicted[(best <= 0) | ((best < min_score) & (background in true))] = background
+    size = background + (background in true or background in predicted)
+    return np.bincount(true * size + predicted, minlength=size**2).reshape(size, size)
+
+
+def _class_figures(
+    found: DetectionResults, objects: int, options: Options, geometry: Geometry
+) -> Figures:
+    ap = {
+        round(100 * iou): average_precision(*found.ranking(geometry, i), objects, options.protocol)
+        for i, iou in enumerate(options.thresholds)
+    }
+    scores, hits = found.ranking(geometry)
+    precision, recall, f1 = precision_recall_f1(scores, hits, objects, options.min_score)
     rates = {"ap50": ap[50], "ap75": ap[75]}
-    if rules.protocol == "coco":
+    if options.protocol == "coco":
         rates["ap50_95"] = float(np.mean(list(ap.values())))
     rates |= {"precision": precision, "recall": recall, "f1": f1}
     rates["candidate_recall"] = hits.sum() / max(objects, 1)
     return {
         "objects": objects,
         **{name: _percent(rate) if objects else None for name, rate in rates.items()},
-        "false_alarms": int((~hits & (scores >= rules.min_score)).sum()),
+        "false_alarms": int((~hits & (scores >= options.min_score)).sum()),
     }
 
 
@@ -114,6 +137,10 @@ def _with_mean(classes: dict[str, Figures]) -> Figures:
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return float(np.mean(known)) if known else None
+
+
+def _median(values: np.ndarray) -> float | None:
+    return float(np.median(values)) if len(values) else None
 
 
 def _percent(rate: float) -> float | None:

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 import numpy as np
@@ -10,22 +10,23 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from phm_dask.evaluation.categorisation import roc_curve
-from phm_dask.evaluation.figures import Figures, contest, ranking
-from phm_dask.evaluation.rules import GEOMETRIES, Rules
-from phm_dask.evaluation.tally import Tally
+from phm_dask.evaluation.evaluator import Evaluator
+from phm_dask.evaluation.figures import Figures
+from phm_dask.evaluation.ground_truth import Geometry
+from phm_dask.evaluation.match_results import ImageResults, MatchResults
 from phm_dask.metrics.precision import precision_recall
+from phm_dask.metrics.roc import roc_curve
 
 _COLOURS = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
 
 
-def precision_recall_plot(tally: Tally, rules: Rules, geometry: str) -> bytes:
+def precision_recall_plot(results: MatchResults, evaluator: Evaluator, geometry: Geometry) -> bytes:
     """A curve for each class, with a dot at the score threshold."""
     axes, lines = _axes("Recall (%)", "Precision (%)", percent=True), {}
-    for number, label in enumerate(rules.labels):
-        scores, hits = ranking(tally.verdicts[tally.verdicts.label == number], geometry)
-        curve = precision_recall(scores, hits, tally.showings.objects[:, number].sum())
-        kept = int((curve.scores >= rules.min_score).sum())
+    for number, label in enumerate(evaluator.labels):
+        scores, hits = results.detections[results.detections.label == number].ranking(geometry)
+        curve = precision_recall(scores, hits, results.images.objects[:, number].sum())
+        kept = int((curve.scores >= evaluator.options.min_score).sum())
         points = (
             100 * np.r_[0, curve.recall],
             100 * np.r_[curve.precision[:1].sum(), curve.precision],
@@ -34,31 +35,30 @@ def precision_recall_plot(tally: Tally, rules: Rules, geometry: str) -> bytes:
     return _svg(axes, lines)
 
 
-def roc_plot(tally: Tally, rules: Rules) -> bytes:
+def roc_plot(images: ImageResults, labels: Sequence[str]) -> bytes:
     axes, lines = _axes("Other images accepted (%)", "The class's images accepted (%)", True), {}
     axes.plot([0, 100], [100, 0], ":", color="grey", linewidth=1)  # equal error
-    for number, label in enumerate(rules.labels):
-        alarms, found = roc_curve(*contest(tally.showings, number, "all"))
-        (lines[label],) = axes.plot(100 * alarms, 100 * found)
+    for number, label in enumerate(labels):
+        false_rate, true_rate = roc_curve(*images.ranking(number, "all"))
+        (lines[label],) = axes.plot(100 * false_rate, 100 * true_rate)
     return _svg(axes, lines)
 
 
-def angle_plot(figures: Figures) -> bytes:
-    """Mean AP50 around the circle. Turns run clockwise from the top."""
+def rotation_plot(figures: Figures, geometries: Sequence[Geometry]) -> bytes:
+    """Mean AP50 around the circle. Rotations run clockwise from the top."""
     axes, lines = _axes(projection="polar"), {}
     axes.set(theta_zero_location="N", theta_direction=-1, ylim=(0, 102), yticks=[25, 50, 75, 100])
-    for geometry, style in (("oriented", "o-"), ("upright", ".--")):
-        turns = figures[geometry]["by_angle"]
-        angle, ap = np.array([(t["angle"], t["ap50"]) for t in [*turns, turns[0]]], float).T
-        (lines[GEOMETRIES[geometry]],) = axes.plot(np.radians(angle), ap, style, markersize=4)
+    for geometry, style in zip(geometries, ("o-", ".--", ".:"), strict=False):
+        rows = figures[geometry]["by_angle"]
+        angle, ap = np.array([(row["angle"], row["ap50"]) for row in [*rows, rows[0]]], float).T
+        (lines[geometry],) = axes.plot(np.radians(angle), ap, style, markersize=4)
     return _svg(axes, lines)
 
 
-def heading_plot(tally: Tally) -> bytes:
+def heading_plot(errors: np.ndarray) -> bytes:
     """Peaks at ±90° and 180° show swapped sides and reversed headings."""
     axes = _axes("Detected minus labelled angle (degrees)", "Hits")
-    errors = tally.verdicts.angle_error
-    axes.hist(errors[~np.isnan(errors)], bins=73, range=(-182.5, 182.5))
+    axes.hist(errors, bins=73, range=(-182.5, 182.5))
     axes.set(xticks=range(-180, 181, 90), ylim=(0, None))
     return _svg(axes, {})
 

@@ -6,11 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from phm_dask.evaluation import figures
-from phm_dask.evaluation.mistakes import Mistake
-from phm_dask.evaluation.rules import Rules
+from phm_dask.errors import PhmError
+from phm_dask.evaluation.evaluator import Evaluator
+from phm_dask.evaluation.figures import (
+    Figures,
+    categorisation_figures,
+    detection_figures,
+    heading_figures,
+)
+from phm_dask.evaluation.hard_examples import HardExample
+from phm_dask.evaluation.match_results import MatchResults
 from phm_dask.evaluation.tables import as_text, tables_of
-from phm_dask.evaluation.tally import Tally
 from phm_dask.files import output, paths
 from phm_dask.metrics.precision import PROTOCOLS
 
@@ -20,61 +26,85 @@ JSON_NAME, REPORT_NAME = "evaluation.json", "report.html"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """Print it, read its ``figures``, `save` it, or show it in a notebook."""
+    """What `evaluate` returns. Print it, read its `figures`, `save` it, or show it in a notebook.
 
-    names: dict[str, str]  # of the subject and the data
-    rules: Rules
-    images: int  # that were scored
-    failures: dict[str, str]  # why each other image was left out
-    tally: Tally
-    geometries: tuple[str, ...]  # none when the labels have no boxes
+    Attributes
+    ----------
+    images : int
+        How many images were scored.
+    failures : dict of str to str
+        Why each other image was left out.
+    """
+
+    evaluator: Evaluator
+    results: MatchResults
     categorised: bool  # whether whole images are scored
-    gallery: tuple[tuple[Mistake, np.ndarray | None], ...]  # the worst mistakes, with close-ups
+    images: int
+    failures: dict[str, str]
+    image_names: dict[int, str]  # of the hard examples
+    subject: str = ""
+    data: str = ""
+    close_ups: tuple[np.ndarray | None, ...] = ()  # of the hard examples
 
     @cached_property
-    def figures(self) -> figures.Figures:
+    def figures(self) -> Figures:
         """Everything that was measured, as in ``evaluation.json``. Rates are in percent."""
-        tally, rules = self.tally, self.rules
-        measured = {name: figures.detection_figures(tally, rules, name) for name in self.geometries}
-        if measured.get("tight") == measured.get("upright"):  # no outline was learned
-            measured.pop("tight", None)
-        if self.geometries:
-            measured["headings"] = figures.heading_figures(tally, rules)
+        results, evaluator, options = self.results, self.evaluator, self.evaluator.options
+        measured: Figures = {}
+        if evaluator.geometry:
+            for geometry in dict.fromkeys((evaluator.geometry, "oriented", "upright")):
+                measured[geometry] = detection_figures(results, evaluator, geometry)
+            measured["headings"] = heading_figures(results, evaluator)
         if self.categorised:
-            measured["categorisation"] = figures.categorisation_figures(tally, rules)
+            measured["categorisation"] = categorisation_figures(results.images, evaluator)
         return {
             "format_version": FORMAT_VERSION,
-            **self.names,
-            "protocol": rules.protocol,
-            "protocol_description": PROTOCOLS[rules.protocol],
-            "min_score": rules.min_score,
-            "rotations": rules.rotations,
-            "turns_per_image": len(rules.turns_of(0)),
+            "subject": self.subject,
+            "data": self.data,
+            "protocol": options.protocol,
+            "protocol_description": PROTOCOLS[options.protocol],
+            "min_score": options.min_score,
+            "rotations": options.rotations,
+            "turns_per_image": len(options.angles_of(0)),
             "images": self.images,
             "failures": self.failures,
+            "geometry": evaluator.geometry,
             **measured,
-            "mistakes": [_described(mistake) for mistake, _ in self.gallery],
+            "mistakes": [self._described(example) for example in results.hard_examples],
         }
 
     @property
+    def score(self) -> float:
+        """The mean AP50 that suits the labels, or without boxes top-1 accuracy, from 0 to 1."""
+        if geometry := self.evaluator.geometry:
+            percent = self.figures[geometry]["mean"]["ap50"]
+        else:
+            percent = self.figures["categorisation"]["top1_accuracy"]
+        if percent is None:
+            raise PhmError("there is no score, since the data has no object of the scored classes")
+        return percent / 100
+
+    @property
     def description(self) -> str:
-        """One sentence on what was scored, and how."""
-        rules, text = self.rules, f"{self.images} images"
-        if rules.rotations:
-            shown, possible = len(rules.turns_of(0)), len(rules.turns)
+        """What was scored, and how."""
+        options, text = self.evaluator.options, f"{self.images} images"
+        if options.rotations:
+            shown, possible = len(options.angles_of(0)), len(options.angles)
             which = f"all {shown}" if shown == possible else f"a random {shown} of {possible}"
-            text += f", each at {which} turns in steps of {rules.rotations:g}°"
+            text += f", each at {which} rotations in steps of {options.rotations:g}°"
         if self.failures:
             text += f"; {len(self.failures)} more failed and were left out"
-        if not self.geometries:
+        if not self.evaluator.geometry:
             return f"{text}. The labels have no boxes, so localisation is not scored."
-        return f"{text}. AP is the {PROTOCOLS[rules.protocol]}."
+        return f"{text}. AP is the {PROTOCOLS[options.protocol]}."
 
-    def to_html(self) -> str:
-        """Return the report: one page that needs no other file and runs no script."""
+    def to_html(self, whole_page: bool = True) -> str:
+        """Return the report, which needs no other file and runs no script."""
         from phm_dask.evaluation.report import render
 
-        return render(self)
+        return render(
+            self.figures, self.description, self.evaluator, self.results, self.close_ups, whole_page
+        )
 
     def save(self, folder: paths.PathLike, overwrite: bool = False) -> None:
         """Write ``evaluation.json`` and ``report.html``. Other files in the folder stay."""
@@ -88,24 +118,21 @@ class Evaluation:
         return "\n\n".join([self.description, *map(as_text, tables_of(self.figures))])
 
     def _repr_html_(self) -> str:
-        from phm_dask.evaluation.report import render
+        return self.to_html(whole_page=False)
 
-        return render(self, whole_page=False)
+    def _described(self, example: HardExample) -> Figures:
+        return {
+            "kind": example.kind,
+            "image": self.image_names[example.image],
+            "turn": float(example.rotation),
+            "label": str(example.subject.labels[0]),
+            "box": example.subject.boxes[0].round(2).tolist(),
+            "score": float(example.found.scores[0]) if len(example.found) else None,
+            "overlap": example.overlap,
+        }
 
 
 def refuse_existing_report(folder: paths.PathLike, overwrite: bool) -> None:
     """Raise if saving here would replace an earlier evaluation."""
     for name in (JSON_NAME, REPORT_NAME):
         output.refuse_existing(paths.join(paths.absolute(folder), name), overwrite)
-
-
-def _described(mistake: Mistake) -> figures.Figures:
-    return {
-        "kind": mistake.kind,
-        "image": paths.redact(mistake.image),
-        "turn": float(mistake.turn),
-        "label": str(mistake.culprit.labels[0]),
-        "box": mistake.culprit.boxes[0].round(2).tolist(),
-        "score": float(mistake.found.scores[0]) if len(mistake.found) else None,
-        "overlap": mistake.overlap,
-    }

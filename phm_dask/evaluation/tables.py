@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 
 from phm_dask.evaluation.figures import Figures
-from phm_dask.evaluation.rules import GEOMETRIES
+from phm_dask.evaluation.ground_truth import GEOMETRIES, Geometry
 
 _HEADINGS = {
     "ap50": "AP50",
     "ap75": "AP75",
     "ap50_95": "AP50:95",
     "f1": "F1",
+    "false_alarms": "false positives",
     "median_error": "median",
     "within_15": "% within 15°",
-    "median_side_error": "median up to quarter turns",
+    "median_side_error": "median modulo 90°",
     "accuracy_vs_background": "accuracy vs background",
     "auc_vs_background": "AUC vs background",
     "accuracy_vs_all": "accuracy vs all",
@@ -26,19 +27,36 @@ class Table:
     rows: list[list[str]]  # the first holds the headings
 
 
+def has_headings(figures: Figures) -> bool:
+    return "headings" in figures and figures["headings"]["mean"]["hits"] > 0
+
+
+def shown_geometries(figures: Figures) -> list[Geometry]:
+    """Return the comparisons that mean something for these labels, the most suitable first."""
+    if figures["geometry"] == "oriented":
+        return ["oriented", "upright"]
+    if figures["geometry"] and figures["rotations"] and has_headings(figures):
+        return ["tight", "oriented", "upright"]  # the paper's protocol compares by the last two
+    return ["tight"] if figures["geometry"] else []
+
+
 def tables_of(figures: Figures) -> list[Table]:
-    """Return a table for each group of figures that was measured."""
-    at = f"in percent; precision to F1 and false alarms at score ≥ {figures['min_score']:g}"
-    titles = {
-        "categorisation": "Categorisation: accuracy at equal error and ROC AUC, in percent",
-        **{name: f"{title}, {at}" for name, title in GEOMETRIES.items()},
-        "headings": "Angle error of the hits, in degrees",
-    }
-    tables = [_by_class(title, figures[name]) for name, title in titles.items() if name in figures]
-    if figures["rotations"] and "oriented" in figures:
-        turns = zip(figures["oriented"]["by_angle"], figures["upright"]["by_angle"], strict=True)
-        rows = [[f"{a['angle']:g}°", cell(a["ap50"]), cell(b["ap50"])] for a, b in turns]
-        tables.append(Table("Mean AP50 by turn", [["turn", "oriented", "upright"], *rows]))
+    """Return a table for each group of figures that is worth showing."""
+    tables, geometries = [], shown_geometries(figures)
+    if "categorisation" in figures:
+        title = "Categorisation: accuracy at equal error and ROC AUC, in percent"
+        tables += [
+            _by_class(title, figures["categorisation"]),
+            _confusion(figures["categorisation"]),
+        ]
+    at = f"in percent; precision to F1 and false positives at score ≥ {figures['min_score']:g}"
+    tables += [_by_class(f"{GEOMETRIES[name]}, {at}", figures[name]) for name in geometries]
+    if has_headings(figures):
+        tables.append(_by_class("Angle error of the hits, in degrees", figures["headings"]))
+    if figures["rotations"] and geometries:
+        by_angle = zip(*(figures[name]["by_angle"] for name in geometries), strict=True)
+        rows = [[f"{row[0]['angle']:g}°", *(cell(one["ap50"]) for one in row)] for row in by_angle]
+        tables.append(Table("Mean AP50 by rotation", [["rotation", *geometries], *rows]))
     return tables
 
 
@@ -62,3 +80,13 @@ def _by_class(title: str, figures: Figures) -> Table:
     return Table(
         title, [["class", *headings], *([name, *map(cell, row.values())] for name, row in rows)]
     )
+
+
+def _confusion(figures: Figures) -> Table:
+    labels, counts = figures["confusion_matrix"]["labels"], figures["confusion_matrix"]["counts"]
+    title = (
+        f"Top-1 accuracy {cell(figures['top1_accuracy'])}%. "
+        "Confusion matrix, with true classes in rows and predicted ones in columns"
+    )
+    rows = ([label, *map(cell, row)] for label, row in zip(labels, counts, strict=True))
+    return Table(title, [["class", *labels], *rows])

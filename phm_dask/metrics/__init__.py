@@ -1,1 +1,1 @@
-"""Matching detections to ground truth, and average precision."""
+"""Matching detections to ground truth, average precision, and ROC curves."""

@@ -16,7 +16,7 @@ _STRIP = 512  # detections
 
 @dataclass(frozen=True, eq=False)
 class Matches(Columns):
-    """One row per detection, in the detections' order. A false alarm is ``~hit & ~ignored``."""
+    """One row per detection, in the detections' order. False positives are neither flag."""
 
     hit: np.ndarray  # the first to find its object
     ignored: np.ndarray  # found a difficult object, so it counts neither way

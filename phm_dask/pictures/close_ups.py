@@ -21,10 +21,13 @@ def window_around(box: Boxes, shape: tuple[int, int]) -> tuple[slice, slice]:
 def close_up(
     pixels: np.ndarray, window: tuple[slice, slice], truth: Boxes, found: Boxes
 ) -> np.ndarray:
-    """Draw boxes, given in the whole image's coordinates, on the pixels of a window."""
+    """Draw boxes, given in the whole image's coordinates, on the pixels of a window.
+
+    An axis-aligned box gets no arrow, since it may have no heading.
+    """
     canvas = as_rgb(fitted(pixels, _SIDE))
     zoom = _SIDE / max(pixels.shape[:2])
     matrix = zoom * np.array([[1, 0, -window[1].start], [0, 1, -window[0].start]])
     for boxes, colour in ((truth, LABEL_COLOUR), (found, DETECTION_COLOUR)):
-        draw_boxes(canvas, transformed(boxes, matrix), colour, arrows=True)
+        draw_boxes(canvas, transformed(boxes, matrix), colour, arrows=bool(boxes[:, 4].any()))
     return canvas

@@ -24,6 +24,7 @@ CLASS_COLOURS: tuple[Colour, ...] = (
     (255, 110, 110),
 )
 _SUBPIXEL_BITS = 4
+_ARROW = np.array([0.3, 0.65, 0.56 + 0.05j, 0.65, 0.56 - 0.05j])  # in widths, from the centre
 
 
 def as_rgb(picture: np.ndarray) -> np.ndarray:
@@ -63,14 +64,7 @@ def draw_boxes(
     """Draw outlines in place. An arrow runs along the heading, out through the box's front."""
     lines = list(corners(boxes)[:, [0, 1, 2, 3, 0]])
     if arrows:
-        reach = boxes[:, 2:3] * [0.3, 0.65, 0.56, 0.65, 0.56] + boxes[:, 2:3] * [
-            0,
-            0,
-            0.05j,
-            0,
-            -0.05j,
-        ]
-        arrow = centres(boxes)[:, None] + reach * headings(boxes)[:, None]
+        arrow = centres(boxes)[:, None] + boxes[:, 2:3] * _ARROW * headings(boxes)[:, None]
         lines += list(np.stack([arrow.real, arrow.imag], axis=-1))
     draw_lines(canvas, lines, INK, thickness + 2)  # a dark rim shows on any background
     draw_lines(canvas, lines, colour, thickness)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from phm_dask.data.explanation import Explanation
+from phm_dask.geometry.boxes import scaled
 from phm_dask.pictures.drawing import CLASS_COLOURS, Colour, as_rgb, draw_lines, overlay
 from phm_dask.pictures.sheets import contact_sheet, fitted
 
@@ -44,9 +45,7 @@ def explanation_picture(
             why.detections[:1],
             f"Nothing reaches score {min_score:g}; this is the best candidate",
         )
-    panels[caption] = overlay(
-        picture, replace(found, boxes=found.boxes * [zoom, zoom, zoom, zoom, 1]), labels
-    )
+    panels[caption] = overlay(picture, replace(found, boxes=scaled(found.boxes, zoom)), labels)
     return contact_sheet(
         list(panels.values()), list(panels), side, 2 if len(panels) == 4 else len(panels)
     )

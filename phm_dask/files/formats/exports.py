@@ -37,7 +37,7 @@ def pages_of(annotations: Annotations) -> Iterator[Page]:
     if isinstance(annotations, Dataset):
         for item in annotations:
             shape = item.shape if isinstance(item, DescribedImage) else None
-            yield Page(item.image, item.objects, axis_aligned(item.objects.boxes), None, shape)
+            yield Page(str(item.image), item.objects, axis_aligned(item.objects.boxes), None, shape)
         return
     for image, found in annotations.items() if isinstance(annotations, Mapping) else annotations:
         objects = Objects.of(found.boxes, found.labels)

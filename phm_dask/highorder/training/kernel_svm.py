@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from phm_dask.evaluation.categorisation import roc_auc
 from phm_dask.highorder.training.labels import ImageLabels
+from phm_dask.metrics.roc import roc_auc
 from phm_dask.seeds import generator
 from phm_dask.settings import Settings
 from phm_dask.settings.weak import WeakSettings

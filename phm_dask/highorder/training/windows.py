@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from phm_dask.detection.calibration import Calibration
-from phm_dask.evaluation.categorisation import accuracy_at_equal_error
 from phm_dask.features.hog import Grid, hog_pyramid
 from phm_dask.geometry.boxes import Boxes, sizes
 from phm_dask.highorder.encoding import EncodedImage, SizeRange
@@ -23,6 +22,7 @@ from phm_dask.highorder.support_vectors import SupportVectors
 from phm_dask.highorder.training.colocalisation import colocalise
 from phm_dask.highorder.training.kernel_svm import KernelSvm, stratified_folds
 from phm_dask.highorder.training.platt import fit_platt
+from phm_dask.metrics.roc import accuracy_at_equal_error
 from phm_dask.seeds import generator
 
 _POSITIVES, _NEGATIVES = 150, 300  # images from which a class's windows are learned

@@ -8,25 +8,16 @@ from phm_dask.errors import PhmError
 from phm_dask.metrics.precision import PROTOCOLS, Protocol
 from phm_dask.seeds import generator
 
-# The ways to compare a detection with a label. The last is for labels drawn as upright boxes
-# around turned objects: it takes the extent that training learned, not the turned box's corners.
-GEOMETRIES = {
-    "oriented": "Oriented boxes",
-    "upright": "Upright envelopes",
-    "tight": "Tight upright extents",
-}
-
 
 @dataclass(frozen=True)
-class Rules:
-    labels: tuple[str, ...]  # the classes that are scored
+class Options:
     protocol: Protocol = "eq19"
     min_score: float = 0.5  # for precision, recall and F1; AP uses every candidate
-    rotations: float | None = None  # the step between turns of each image, in degrees (5.3.1)
-    turns_per_image: int | None = None  # a random few of those turns, to bound the work
+    rotations: float | None = None  # the step between rotations of each image, in degrees (5.3.1)
+    turns_per_image: int | None = None  # a random few of those rotations, to bound the work
 
     def __post_init__(self) -> None:
-        if self.protocol not in PROTOCOLS:
+        if self.protocol not in tuple(PROTOCOLS):
             raise PhmError(f"the protocol is one of {', '.join(PROTOCOLS)}, not {self.protocol!r}")
         if self.rotations is not None and not 1 <= self.rotations <= 360:
             raise PhmError(f"rotations is a step of 1 to 360 degrees, not {self.rotations:g}")
@@ -35,15 +26,15 @@ class Rules:
 
     @property
     def thresholds(self) -> list[float]:
-        """The overlaps at which detections are matched."""
+        """The IoUs at which detections are matched."""
         return np.linspace(0.5, 0.95, 10).tolist() if self.protocol == "coco" else [0.5, 0.75]
 
     @property
-    def turns(self) -> np.ndarray:
+    def angles(self) -> np.ndarray:
         return np.arange(0, 360 - 1e-6, self.rotations or 360.0)
 
-    def turns_of(self, image_number: int) -> np.ndarray:
+    def angles_of(self, image_number: int) -> np.ndarray:
         """Return one image's angles. They are dealt like shuffled cards, so all are as common."""
-        deck = generator(0, "turns").permutation(self.turns)
+        deck = generator(0, "turns").permutation(self.angles)
         hand = self.turns_per_image or len(deck)
         return np.sort(np.roll(deck, -image_number * hand)[:hand])

@@ -5,14 +5,14 @@ import numpy as np
 
 def accuracy_at_equal_error(scores: np.ndarray, positive: np.ndarray) -> float:
     """Return the share that is right where both kinds of error are equally likely."""
-    alarms, found = roc_curve(scores, positive)
-    return float(np.interp(1.0, alarms + found, found))
+    false_rate, true_rate = roc_curve(scores, positive)
+    return float(np.interp(1.0, false_rate + true_rate, true_rate))
 
 
 def roc_auc(scores: np.ndarray, positive: np.ndarray) -> float:
     """Return the chance that a positive image outscores a negative one. A tie counts half."""
-    alarms, found = roc_curve(scores, positive)
-    return float(np.trapezoid(found, alarms))
+    false_rate, true_rate = roc_curve(scores, positive)
+    return float(np.trapezoid(true_rate, false_rate))
 
 
 def roc_curve(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
