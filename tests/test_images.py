@@ -31,6 +31,7 @@ def picture(height=96, width=128):
     return cv2.resize(coarse, (width, height))
 
 
+OLD_PILLOW = int(Image.__version__.split(".")[0]) < 13
 RGB = picture()
 GREY = cv2.cvtColor(RGB, cv2.COLOR_RGB2GRAY)
 
@@ -60,7 +61,9 @@ def likeness(a, b):
         "RGBA a.tif",
         "P a.tif",
         "CMYK a.tiff",
-        "YCbCr a.tif",
+        pytest.param(
+            "YCbCr a.tif", marks=pytest.mark.skipif(OLD_PILLOW, reason="it cannot read these")
+        ),
         "RGB a[1].png",
         "RGB a.HEIC",
         "RGB a.avif",

@@ -51,11 +51,7 @@ class Scene:
 
     def read(self, window: Window, colour: bool = True) -> Image:
         with _opened_scene(self.path) as tiff:
-            spans = map(slice.indices, window, tiff.stored_shape)
-            check_size(
-                tuple(len(range(*span)) for span in spans), paths.redact(self.path), MAX_PIXELS
-            )
-            return Image(mix_bands(tiff.decode_window(window, self.bands, self.levels), colour))
+            return _read_window(tiff, self, window, colour)
 
 
 def open_scene(path: str, bands: Bands = None) -> Scene:
@@ -79,24 +75,28 @@ def read_image(
     if not isinstance(source, str | os.PathLike):
         return Image(mix_bands(_from_array(source, bands)[window or ()], colour))
     path = paths.absolute(source)
-    if window and reads_by_window(path):
-        system, inner = paths.filesystem(path)
-        version = system.ukey(inner)
-        with _MEASURING[hash(path) % len(_MEASURING)]:
-            scene = _remembered_scene(path, tuple(bands or ()), version)
-        return scene.read(window, colour)
     with _opened(path) as file:
+        if window and not isinstance(file, PillowFile) and file.reads_by_window:
+            system, inner = paths.filesystem(path)
+            with _MEASURING[hash(path) % len(_MEASURING)]:
+                scene = _remembered_scene(path, tuple(bands or ()), system.ukey(inner))
+            return _read_window(file, scene, window, colour)
         check_size(file.stored_shape, paths.redact(path), MAX_PIXELS)
         orientation = file.orientation
-        return Image(
-            _oriented(mix_bands(file.decode(bands, colour), colour), orientation)[window or ()]
-        )
+        pixels = mix_bands(file.decode(bands, colour), colour)
+        return Image(_oriented(pixels, orientation)[window or ()])
 
 
 @lru_cache(maxsize=64)
 def _remembered_scene(path: str, bands: tuple[int, ...], version: str) -> Scene:
     """Measure once for all the windows of one ``version`` of a file."""
     return open_scene(path, bands)
+
+
+def _read_window(tiff: "TiffScene", scene: Scene, window: Window, colour: bool) -> Image:
+    sides = (len(range(*span)) for span in map(slice.indices, window, tiff.stored_shape))
+    check_size(tuple(sides), paths.redact(scene.path), MAX_PIXELS)
+    return Image(mix_bands(tiff.decode_window(window, scene.bands, scene.levels), colour))
 
 
 def read_grey(source: ImageSource, bands: Bands = None) -> np.ndarray:

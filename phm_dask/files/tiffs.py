@@ -11,7 +11,7 @@ from phm_dask.files.bands import MAX_BANDS, band_indices, to_bytes
 from phm_dask.files.levels import Bands, Levels, Reader, Window, measure_levels
 from phm_dask.files.tiff_pages import PageReader
 
-_FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
+_FAX = (2, 3, 4)  # the CCITT compressions, which versions of tifffile name differently
 
 
 class TiffScene:
