@@ -163,6 +163,7 @@ def test_arrays_that_do_not_fit_together_are_refused(images, boxes, labels, mess
         (lambda d, data: evaluate(d, data, rotations="10"), "rotations must be a number"),
         (lambda d, data: PairHoughDetector(data), "keywords alone"),
         (lambda d, data: PairHoughDetector(config=7).fit(data), "config must be"),
+        (lambda d, data: PairHoughDetector(search=7, search__min_size=9), "must be a dictionary"),
         (lambda d, data: Dataset(["a.png"]), "load_dataset"),
     ],
 )

@@ -70,6 +70,12 @@ def test_one_unrotated_object_leaves_oriented_labels_oriented(boxes):
     assert (figures["geometry"], figures["headings"]["mean"]["hits"]) == ("oriented", 13)
 
 
+def test_round_objects_among_oriented_ones_leave_the_labels_oriented(boxes):
+    both = [[*boxes[:3], [20, 20, 9, 9, 0]]] * 3
+    data = Dataset.from_arrays([np.zeros((120, 120), np.uint8)] * 3, both, ["bar"] * 3)
+    assert evaluate(table_of(boxes[:3]), data).figures["geometry"] == "oriented"
+
+
 @pytest.fixture
 def bars(boxes):
     """Rotated bars, labelled by axis-aligned boxes."""

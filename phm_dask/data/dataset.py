@@ -62,7 +62,8 @@ class Dataset:
     images: tuple[LabelledImage, ...]
 
     def __post_init__(self) -> None:
-        if not all(isinstance(item, LabelledImage) for item in self.images):
+        items = self.images if isinstance(self.images, Sequence) else [self.images]
+        if not all(isinstance(item, LabelledImage) for item in items):
             raise PhmError("make a Dataset with load_dataset(path) or Dataset.from_arrays(...)")
 
     @classmethod

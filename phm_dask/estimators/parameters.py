@@ -1,7 +1,7 @@
 """An estimator's parameters, by scikit-learn's conventions but without its slow import."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
@@ -92,7 +92,12 @@ class Parameters:
             if group not in _NAMES:
                 load_settings({name.replace("__", "."): value})  # raises, and suggests a name
                 raise PhmError(f"write the keyword {name} as {name.replace('.', '__')}")
-            setattr(self, group, {**dict(getattr(self, group) or {}), key: value} if key else value)
+            if key:
+                others = getattr(self, group) or {}
+                if not isinstance(others, Iterable):
+                    raise wrong_type(group, "a dictionary of settings", others)
+                value = {**dict(others), key: value}
+            setattr(self, group, value)
         return self
 
     @cached_property

@@ -18,8 +18,9 @@ GEOMETRIES: dict[Geometry, str] = {
     "upright": "Axis-aligned boxes around the oriented ones",
     "tight": "Tight boxes for axis-aligned labels",
 }
-# Among oriented boxes, a few have the angle 0 because their objects do.
-_MOST_UNROTATED_BY_CHANCE = 0.1
+# Among oriented boxes, some have the angle 0 because their objects are upright or round: an eighth
+# in a set of screws and nuts. But few of those lie in images where no box has an angle.
+_MOST_UNROTATED, _MOST_IN_UNROTATED_IMAGES = 1 / 3, 0.1
 
 
 def has_angle(boxes: Boxes) -> np.ndarray:
@@ -30,7 +31,9 @@ def has_angle(boxes: Boxes) -> np.ndarray:
 def suitable_geometry(dataset: Dataset) -> Geometry | None:
     """Return the comparison that suits these labels: none, if they only name whole images."""
     boxes = np.concatenate([item.objects.boxes for item in dataset])
-    if (~has_angle(boxes)).sum() <= _MOST_UNROTATED_BY_CHANCE * len(boxes):
+    unrotated = [~has_angle(item.objects.boxes) for item in dataset]
+    anywhere, apart = sum(map(np.sum, unrotated)), sum(len(row) for row in unrotated if row.all())
+    if anywhere <= _MOST_UNROTATED * len(boxes) and apart <= _MOST_IN_UNROTATED_IMAGES * len(boxes):
         return "oriented"
     if np.array_equal(2 * boxes[:, :2], boxes[:, 2:4]):
         first = next(item.image for item in dataset if len(item.objects))
