@@ -5,6 +5,7 @@ import pytest
 
 from phm_dask import PairHoughDetector, load_dataset
 from phm_dask.demo.scenes import Scenery, write_scenes
+from tests.servers import bucket, ftp, s3  # noqa: F401
 
 
 @pytest.fixture(scope="session")

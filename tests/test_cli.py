@@ -32,8 +32,11 @@ def trained(tmp_path_factory):
     """A folder with scenes, and a real detector of their fish."""
     folder = tmp_path_factory.mktemp("trained")
     data = write_scenes(str(folder), 10, Scenery(kinds=("fish", "key"), objects=2), 0)
-    options = ["--labels", "fish", "--contact-sheet", folder / ".sheet.png"]
+    with open(data, "a") as labels:
+        labels.write("gone.png,fish,9,9,9,9,0\n")
+    options = ["--skip-missing", "--labels", "fish", "--contact-sheet", folder / ".sheet.png"]
     assert phm("train", data, "-o", folder / "m", *options, "--set", "ranking.effort=0.2") == 0
+    Path(data).write_text(Path(data).read_text().partition("gone.png")[0])
     return folder
 
 
@@ -69,6 +72,9 @@ def test_train_info_evaluate_explain_and_convert(trained, tmp_path, capsys):
     image = phm_dask.load_dataset(data).images[0].image
     assert phm("explain", model, image, "-o", tmp_path / "why.png") == 0
     assert Image.open(tmp_path / "why.png").width >= Image.open(image).width
+    assert phm("explain", model, image, "-o", tmp_path / "why.png", "--overwrite") == 0
+    why = tmp_path / "why.png"
+    assert phm("explain", model, why, "-o", why, "--overwrite") == 1
     assert phm("convert", data, "-o", tmp_path / "coco.json", "--format", "coco") == 0
     assert phm_dask.load_dataset(tmp_path / "coco.json").labels == ("fish", "key")
 
@@ -111,6 +117,7 @@ def test_a_bad_image_is_named_and_the_rest_is_written(work, capsys):
         ("train old.csv -o new --contact-sheet images/0000.png", "--overwrite"),
         ("train old.csv -o new --then-detector", "--weak"),
         ("train old.csv -o new --set codebook.wrods=9", "codebook.words"),
+        ("train old.csv -o new --weak --set codebook.words=9", "no effect"),
         ("train old.csv -o new", "old.csv"),
         ("explain model images/0001.png -o images/0000.png", "--overwrite"),
         ("convert images -o old.csv", "--overwrite"),

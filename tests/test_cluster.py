@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import os
 import signal
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from PIL import Image
 
 from phm_dask import PhmError, cluster, load_model
 from phm_dask.demo.scenes import Scenery, write_scenes
-from phm_dask.files import parts
+from phm_dask.files import stores
 from phm_dask.graphs.cluster import _BAR, active_client, bag_of, compute, persist, shared
 from tests.running import (
     LOOPBACK,
@@ -36,31 +37,6 @@ from tests.running import (
 from tests.tiny import blob_detector, blob_image, write_blob_images
 
 COUNT = 70
-
-
-@pytest.fixture(scope="module")
-def s3():
-    """An S3 server on loopback, which processes that start later use as well."""
-    pytest.importorskip("s3fs")
-    server = pytest.importorskip("moto.server").ThreadedMotoServer(LOOPBACK, 0, verbose=False)
-    server.start()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_ENDPOINT_URL", f"http://{LOOPBACK}:{server.get_host_and_port()[1]}")
-        patch.setenv("AWS_ACCESS_KEY_ID", "testing")
-        patch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
-        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        fsspec.get_filesystem_class("s3").clear_instance_cache()
-        yield fsspec.filesystem("s3")
-        fsspec.get_filesystem_class("s3").clear_instance_cache()
-    server.stop()
-
-
-@pytest.fixture
-def bucket(s3):
-    name = uuid.uuid4().hex
-    s3.mkdir(name)
-    return f"s3://{name}"
 
 
 @pytest.fixture(scope="module")
@@ -216,14 +192,15 @@ def test_a_half_copied_table_on_s3_cannot_be_read(s3, bucket, tmp_path, monkeypa
     images, out = write_blob_images(tmp_path, 6), f"{bucket}/found.parquet"
     detector = blob_detector(watch=tmp_path)
     detector.detect_to(images[3:], out)
-    system = parts.paths.filesystem(out)[0]
+    transfer = stores.transfer
 
-    def failing(sources, targets):
-        system.cp_file(sources[-1], targets[-1])
-        raise OSError("connection lost")
+    def failing(source, target):
+        if target.startswith(f"{out}/part-000000004"):
+            raise OSError("connection lost")
+        transfer(source, target)
 
     with monkeypatch.context() as patch, pytest.raises(PhmError, match="connection lost"):
-        patch.setattr(system, "copy", failing)
+        patch.setattr(stores, "transfer", failing)
         detector.detect_to(images, out, overwrite=True)
     with pytest.raises(ValueError, match="unfinished"):
         pd.read_parquet(out)
@@ -271,6 +248,22 @@ def test_a_local_cluster_listens_on_loopback_only(job, tmp_path):
         assert {address.ip for address in listening() - before} == {LOOPBACK}
     assert active_client() is None
     assert_undisturbed(tmp_path)
+
+
+def test_ctrl_c_while_workers_start_is_one_line(job):
+    options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with started(*PHM, *job, "--workers", 1, **options) as client:
+        wait_until(lambda: len(client.children()) >= 2)  # the resource tracker, and a worker
+        os.killpg(client.pid, signal.SIGINT)  # as a terminal does
+        assert (client.communicate()[1], client.returncode) == ("Interrupted.\n", 130)
+
+
+def test_a_script_without_a_main_guard_is_told_so_once(tmp_path):
+    script = "import phm_dask, sys\ntry:\n  with phm_dask.cluster(workers=1): pass\n"
+    (tmp_path / "job.py").write_text(script + "except phm_dask.PhmError as e: sys.exit(str(e))")
+    with started(sys.executable, tmp_path / "job.py", stderr=subprocess.PIPE, text=True) as process:
+        (line,) = process.communicate(timeout=120)[1].splitlines()
+    assert '__name__ == "__main__"' in line
 
 
 def test_tls_comes_from_dask_settings(job, tmp_path):

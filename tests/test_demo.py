@@ -7,6 +7,7 @@ import pytest
 from phm_dask import PhmError, load_dataset
 from phm_dask.demo.run import run_demo
 from phm_dask.demo.scenes import Scenery, make_scene, write_scenes
+from phm_dask.files import output
 from phm_dask.geometry.overlap import iou
 
 
@@ -28,7 +29,8 @@ def test_the_demo_measures_both_methods_and_writes_what_it_lists(tmp_path, capsy
     assert detector == round(measured, 1) > 90
     assert weak > 70
     listed = [line.split()[0] for line in said.split(f"In {tmp_path}:\n")[1].splitlines()]
-    assert sorted(listed) == sorted(path.name for path in tmp_path.iterdir())
+    assert sorted(listed) == sorted(path.name for path in tmp_path.glob("[!.]*"))
+    output.refuse_existing(str(tmp_path), overwrite=True)  # it may be run again
 
 
 @pytest.mark.parametrize("overwrite", [False, True])

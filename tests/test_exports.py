@@ -147,7 +147,7 @@ def test_overwriting_spares_what_is_not_output(tmp_path, dataset):
     with pytest.raises(PhmError, match="not part of this output"):
         write_annotations(tmp_path, dataset, "dota", overwrite=True)
     write_annotations(tmp_path / "x", dataset, "dota")
-    with pytest.raises(PhmError, match="holds the images"):
+    with pytest.raises(PhmError, match="holds this command's input"):
         write_annotations(tmp_path / "x", load_dataset(tmp_path / "x"), "dota", overwrite=True)
     (tmp_path / "x/.git").mkdir()
     with pytest.raises(PhmError, match=r"holds \.git"):

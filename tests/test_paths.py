@@ -1,13 +1,15 @@
+import ntpath
 import os
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from phm_dask.errors import PhmError
-from phm_dask.files import output, paths
+from phm_dask.files import output, paths, permissions
 from phm_dask.files.formats import list_images, load_dataset, write_annotations
 from phm_dask.files.images import read_grey, write_picture
 from phm_dask.files.missing import missing_images, require_images
@@ -34,11 +36,36 @@ def put(folder, *names):
         ("https://h/a?id=5&X-Amz-Signature=f0", "https://h/a?id=5&X-Amz-Signature=***"),
         ("read https://h/a?sig=x%3D: denied", "read https://h/a?sig=***: denied"),
         ("http://host:8080/a@2x.png", "http://host:8080/a@2x.png"),
+        (
+            "https://h/a.jpg?barcode=1&author=x&design=2",
+            "https://h/a.jpg?barcode=1&author=x&design=2",
+        ),
+        ("https://h/a?apiKey=s&access_token=t", "https://h/a?apiKey=***&access_token=***"),
+        ("abfss://box@me.dfs.core.windows.net/a", "abfss://box@me.dfs.core.windows.net/a"),
+        ("abfss://me:pw@host/a", "abfss://host/a"),
+        ("zip://a@2x.png::/b.zip", "zip://a@2x.png::/b.zip"),
         ("/home/me@work/a?key=1.jpg", "/home/me@work/a?key=1.jpg"),
     ],
 )
 def test_redaction(text, redacted):
     assert paths.redact(text) == redacted == paths.redact(redacted)
+
+
+@pytest.mark.parametrize("name", ["key", "code", "imageKey"])
+def test_what_may_be_a_secret_or_a_name_is_hidden_but_kept_apart(name):
+    first, second = (paths.redact(f"https://h/a?{name}=hush{n}") for n in (1, 2))
+    assert first != second and "hush" not in first and paths.redact(first) == first
+
+
+def test_windows_paths(monkeypatch):
+    windows = SimpleNamespace(path=ntpath, fspath=os.fspath, sep="\\")
+    for module in (paths, permissions):
+        monkeypatch.setattr(module, "os", windows)
+    assert paths.absolute("file:///C:/My%20data/a.jpg") == r"C:\My data\a.jpg"
+    assert permissions.is_within(r"C:\Out\images\a.jpg", "c:/out")
+    assert not permissions.is_within(r"C:\output\a.jpg", r"C:\out")
+    with pytest.raises(PhmError, match="no drive Q:"):
+        permissions.require_writable(r"Q:\results\found.csv")
 
 
 def test_keys_in_a_bucket_url_are_refused_unquoted():
@@ -100,7 +127,9 @@ def test_a_failed_write_leaves_the_old_output(folder):
 
 
 def test_a_new_folder_replaces_the_old_one(folder):
-    target = paths.parent(put(folder, "set/old.txt")[0])
+    target = paths.join(folder, "set")
+    with output.new_folder(target) as draft:
+        put(draft, "old.txt")
     with pytest.raises(PhmError, match="--overwrite"):
         output.refuse_existing(target, overwrite=False)
     with output.new_folder(target) as draft:

@@ -7,6 +7,7 @@ import pytest
 import zarr
 
 from phm_dask import PhmError, load_model
+from phm_dask.files import output
 from phm_dask.graphs.cluster import shared
 from phm_dask.settings import Settings
 from phm_dask.settings.features import FeatureSettings
@@ -131,7 +132,7 @@ def test_only_a_model_is_replaced_and_only_when_asked(saved, tmp_path):
 
 
 def test_a_failure_at_any_write_keeps_the_old_model_or_none(saved, tmp_path, monkeypatch):
-    write = store._write_file
+    write = output.write_bytes
     for healthy in range(len(contents(saved))):
         for target in (saved, tmp_path / "new.zarr"):
             allowed = iter(range(healthy))
@@ -141,7 +142,7 @@ def test_a_failure_at_any_write_keeps_the_old_model_or_none(saved, tmp_path, mon
                     raise PhmError("disk full")
                 write(path, data)
 
-            monkeypatch.setattr(store, "_write_file", failing)
+            monkeypatch.setattr(output, "write_bytes", failing)
             with pytest.raises(PhmError, match="disk full"):
                 store.save_model(str(target), tree(1), Settings(), overwrite=True)
         assert trees.fingerprint(load(saved)) == trees.fingerprint(tree())

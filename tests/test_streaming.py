@@ -125,7 +125,7 @@ def test_a_failed_write_resumes_to_the_same_bytes(detector, images, out, tmp_pat
     def failing(path, *arguments):
         if len(list(Path(path).parent.iterdir())) > 10:
             raise PhmError("disk full")
-        write(path, *arguments)
+        return write(path, *arguments)
 
     with monkeypatch.context() as patch, pytest.raises(PhmError, match="disk full"):
         patch.setattr(parts, "write_part", failing)
@@ -146,7 +146,7 @@ def test_damaged_parts_and_failed_images_are_done_again(detector, images, out, t
     (first.parent / ".draft-of-a-killed-writer").touch()
     calls(tmp_path)
     assert not detector.detect_to(images, out).failures
-    assert calls(tmp_path) == 6  # three parts of two images
+    assert calls(tmp_path) == 5  # two parts of two images, and the failed image
     detector.detect_to(images, tmp_path / "calm.parquet")
     assert contents(out) == contents(tmp_path / "calm.parquet")
 

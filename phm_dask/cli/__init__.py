@@ -1,17 +1,37 @@
 """The ``phm`` command. Each command imports what it needs when it runs, so help appears at once."""
 
 import atexit
+import functools
 import gc
 import logging
 import os
 import sys
-from typing import Annotated, NoReturn
+from collections.abc import Callable
+from typing import Annotated, NoReturn, ParamSpec
 
 import typer
 
 import phm_dask
 from phm_dask.cli import applying, inspecting, learning
 from phm_dask.errors import PhmError
+
+Options = ParamSpec("Options")
+
+
+def _interruptible(command: Callable[Options, None]) -> Callable[Options, None]:
+    """Answer Ctrl-C with one line. Typer gives the exit status."""
+
+    @functools.wraps(command)
+    def guarded(*arguments: Options.args, **options: Options.kwargs) -> None:
+        try:
+            command(*arguments, **options)
+        except KeyboardInterrupt as interrupt:
+            notes = getattr(interrupt, "__notes__", ())
+            logging.getLogger("phm_dask").error(" ".join(["Interrupted.", *notes]))
+            raise
+
+    return guarded
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -31,7 +51,7 @@ for command in (
     inspecting.info,
     inspecting.settings,
 ):
-    app.command()(command)
+    app.command()(_interruptible(command))
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,5 +1,6 @@
 """The commands that write tables and annotations."""
 
+import logging
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -33,6 +34,7 @@ def detect(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Find objects in images. An interrupted .parquet job resumes."""
+    options.refuse_inputs(out, model, config)
     estimator = options.loaded(model, config, assignments)
     with phm_dask.cluster(workers, scheduler):
         report = estimator.detect_to(
@@ -52,8 +54,9 @@ def classify(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Score whole images for each class of a weak model."""
+    options.refuse_inputs(out, model, config)
     estimator = options.loaded(model, config, assignments)
-    if not hasattr(estimator, "classify_to"):
+    if not isinstance(estimator, phm_dask.HighOrderClassifier):
         raise PhmError(f"{model} is a detector: use `phm detect`, or train with --weak to classify")
     with phm_dask.cluster(workers, scheduler):
         report = estimator.classify_to(images, out, overwrite=overwrite)
@@ -67,9 +70,14 @@ def convert(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Rewrite labels or detections in another format."""
-    from phm_dask.files import formats, paths
+    from phm_dask.files import formats, paths, permissions
 
-    formats.check_output(out, format, overwrite)
+    target = formats.writing.output_path(out, format)
+    options.refuse_inputs(target, data)
+    formats.check_output(target, format, overwrite)
+    if paths.exists(target) and permissions.is_within(target, paths.absolute(data)):
+        raise PhmError(f"{target} lies in {data}, and so is input too; write somewhere else")
+    permissions.require_writable(target)
     is_scored = formats.is_detections(data)
     annotations = formats.read_detections(data) if is_scored else formats.load_dataset(data, "all")
     formats.write_annotations(out, annotations, format, overwrite=overwrite)
@@ -81,8 +89,11 @@ def _conclude(report: "Report", row: str, out: str) -> None:
 
     written = f"{_counted(report.rows, row)} from {_counted(report.images, 'image')}"
     skipped = f"; skipped {_counted(len(report.failures), 'image')}" if report.failures else ""
+    undrawn = len(report.overlay_failures)
+    skipped += f"; {_counted(undrawn, 'overlay')} could not be written" if undrawn else ""
     print(f"Wrote {written} to {redact(out)}{skipped}")
-    if report.failures:
+    if not report.is_complete:
+        logging.getLogger("phm_dask").info("Run the same command again to retry only those.")
         raise Exit(options.SKIPPED)
 
 

@@ -16,10 +16,10 @@ def evaluate(
     data: options.Data,
     folder: Annotated[str | None, options.output("DIR", "Write JSON and an HTML report.")] = None,
     rotations: Annotated[
-        float | None, Option(metavar="STEP", help="Also turn the images, in steps of degrees.")
+        float | None, Option(metavar="STEP", help="Also rotate the images, in steps of degrees.")
     ] = None,
     turns_per_image: Annotated[
-        int | None, Option(metavar="N", help="Give each image only N of those turns.")
+        int | None, Option(metavar="N", help="Give each image only N of those rotations.")
     ] = None,
     protocol: Annotated[
         Literal["eq19", "voc11", "coco"], Option(help="How AP is summed.")
@@ -35,6 +35,7 @@ def evaluate(
     """Score a model, or a table of detections, against labels."""
     from phm_dask.evaluation.result import refuse_existing_report
     from phm_dask.files import paths
+    from phm_dask.files.locks import locked
     from phm_dask.files.permissions import require_writable
 
     if folder:
@@ -53,7 +54,8 @@ def evaluate(
             labels=options.split_labels(labels),
         )
     if folder:
-        result.save(folder, overwrite=overwrite)
+        with locked(paths.join(folder, "report")):  # its two files come from one job
+            result.save(folder, overwrite=overwrite)
     print(result)
     if folder:
         print(f"\nWrote the report to {paths.redact(folder)}")
@@ -71,11 +73,12 @@ def explain(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Draw the key points, votes and boxes behind one image's result."""
-    from phm_dask.files import images, paths
+    from phm_dask.files import paths
 
+    options.refuse_inputs(picture, image, model, config)
     options.check_picture(picture, overwrite)
     estimator = options.loaded(model, config, assignments)
-    images.write_picture(picture, estimator.explain(image, min_score))
+    options.save_picture(picture, estimator.explain(image, min_score), overwrite)
     print(f"Wrote {paths.redact(picture)}")
 
 

@@ -1,6 +1,6 @@
 """The commands that train."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -31,6 +31,9 @@ def train(
     contact_sheet: Annotated[
         str | None, Option(metavar="PICTURE", help="Show the training objects as aligned.")
     ] = None,
+    skip_missing: Annotated[
+        bool, Option("--skip-missing", help="Go on without missing or unreadable images.")
+    ] = False,
     config: options.Config = None,
     assignments: options.Assignments = None,
     workers: options.Workers = None,
@@ -41,7 +44,9 @@ def train(
     from phm_dask.estimators.inputs import chosen_classes
     from phm_dask.files import paths
     from phm_dask.files.config import load_settings, parse_assignments
+    from phm_dask.files.missing import without_unreadable
     from phm_dask.files.permissions import require_writable
+    from phm_dask.settings.unused import Kind, refuse_unused
     from phm_dask.storage import store
 
     if then_detector and not weak:
@@ -49,26 +54,33 @@ def train(
     if contact_sheet and weak and not then_detector:
         raise PhmError("--contact-sheet shows a detector's objects: add --then-detector")
     settings = load_settings(config, parse_assignments(assignments or ()))
+    kinds: list[Kind] = ["weak", "detector"] if then_detector else ["weak" if weak else "detector"]
+    refuse_unused(settings, kinds)
     model = paths.absolute(model)
     store.check_target(model, overwrite)
     require_writable(model)
     if contact_sheet:
         options.check_picture(contact_sheet, overwrite)
     dataset = chosen_classes(phm_dask.load_dataset(data), options.split_labels(labels))
-
-    kind = phm_dask.HighOrderClassifier if weak else phm_dask.PairHoughDetector
-    with phm_dask.cluster(workers, scheduler):
-        estimator: Any = kind(config=settings).fit(dataset)
-        if then_detector:
-            estimator = estimator.then_detector(dataset)
-    estimator.save(model, overwrite)
     if contact_sheet:
-        _write_contact_sheet(contact_sheet, estimator)
+        options.refuse_inputs(contact_sheet, *(str(item.image) for item in dataset))
+    if skip_missing:
+        dataset = without_unreadable(dataset)
+
+    estimator: phm_dask.PairHoughDetector | phm_dask.HighOrderClassifier
+    with phm_dask.cluster(workers, scheduler):
+        if then_detector:
+            from phm_dask.estimators.classifier import train_weak_then_detector
+
+            estimator = train_weak_then_detector(dataset, settings)
+        elif weak:
+            estimator = phm_dask.HighOrderClassifier(config=settings).fit(dataset)
+        else:
+            estimator = phm_dask.PairHoughDetector(config=settings).fit(dataset)
+    estimator.save(model, overwrite)
+    if contact_sheet and isinstance(estimator, phm_dask.PairHoughDetector):
+        from phm_dask.pictures import sheets
+
+        sheet = sheets.contact_sheet(estimator.examples_, estimator.example_labels_)
+        options.save_picture(contact_sheet, sheet, overwrite)
     options.print_facts({**estimator.summary(), "saved as": paths.redact(model)})
-
-
-def _write_contact_sheet(path: str, detector: Any) -> None:
-    from phm_dask.files.images import write_picture
-    from phm_dask.pictures.sheets import contact_sheet
-
-    write_picture(path, contact_sheet(detector.examples_, detector.example_labels_))

@@ -1,4 +1,4 @@
-"""``phm demo``: train on upright objects, find turned ones, and learn without boxes."""
+"""``phm demo``: train on unrotated objects, find rotated ones, and learn without boxes."""
 
 import logging
 from dataclasses import replace
@@ -10,15 +10,16 @@ from phm_dask.estimators.evaluation import evaluate
 from phm_dask.evaluation.result import JSON_NAME, REPORT_NAME
 from phm_dask.files import output, paths
 from phm_dask.files.images import write_picture
+from phm_dask.files.permissions import require_writable
 from phm_dask.pictures.drawing import overlay
 
-_UPRIGHT = Scenery(angles=(0, 0), sizes=(70, 90))
-_TURNED = Scenery(objects=6, sizes=(50, 140), shape=(360, 480))
-_SHOWCASE = replace(_TURNED, objects=14, sizes=(56, 150), shape=(480, 960))
-_ONE_OBJECT = replace(_UPRIGHT, objects=1, shape=(160, 224))
+_UNROTATED = Scenery(angles=(0, 0), sizes=(70, 90))
+_ROTATED = Scenery(objects=6, sizes=(50, 140), shape=(360, 480))
+_SHOWCASE = replace(_ROTATED, objects=14, sizes=(56, 150), shape=(480, 960))
+_ONE_OBJECT = replace(_UNROTATED, objects=1, shape=(160, 224))
 _SETS = {
-    "upright": (10, _UPRIGHT),
-    "turned": (12, _TURNED),
+    "upright": (10, _UNROTATED),
+    "turned": (12, _ROTATED),
     "weak-train": (48, _ONE_OBJECT),
     "weak-test": (30, _ONE_OBJECT),
 }
@@ -40,8 +41,8 @@ def run_demo(folder: paths.PathLike, overwrite: bool = False, seed: int = 0) -> 
     """Run both methods on generated scenes, print what was measured, and write pictures."""
     folder = paths.absolute(folder)
     output.refuse_existing(folder, overwrite)
-    output.refuse_foreign(folder, _OUTPUT)
-    with output.new_folder(folder) as draft:
+    require_writable(folder)
+    with output.new_output(folder, overwrite) as draft:
         log.info("Generating scenes. The first run also compiles the kernels.")
         for number, (name, (count, scenery)) in enumerate(_SETS.items()):
             scenes = paths.join(draft, "scenes", name)
@@ -55,7 +56,7 @@ def run_demo(folder: paths.PathLike, overwrite: bool = False, seed: int = 0) -> 
 
 
 def _learn_from_boxes(folder: str, seed: int) -> PairHoughDetector:
-    log.info("Training a detector on %d scenes of upright objects", _SETS["upright"][0])
+    log.info("Training a detector on %d scenes of unrotated objects", _SETS["upright"][0])
     detector = PairHoughDetector(random_state=seed).fit(_labels(folder, "upright"))
     detector.save(paths.join(folder, "detector.zarr"))
     scene, _ = make_scene(_SHOWCASE, seed)
@@ -77,9 +78,10 @@ def _learn_without_boxes(folder: str, seed: int) -> HighOrderClassifier:
 def _score_detector(detector: PairHoughDetector, folder: str) -> None:
     result = evaluate(detector, _labels(folder, "turned"))
     result.save(folder)
+    output.add_to_manifest(folder, (JSON_NAME, REPORT_NAME))
     boxes, headings = (result.figures[name]["mean"] for name in ("oriented", "headings"))
     print(
-        f"\nThe detector, on {boxes['objects']} turned and rescaled objects in new scenes:\n"
+        f"\nThe detector, on {boxes['objects']} rotated and rescaled objects in new scenes:\n"
         f"  AP50 {boxes['ap50']:.1f}  AP75 {boxes['ap75']:.1f}  F1 {boxes['f1']:.1f}"
         f"  median heading error {headings['median_error']:.1f}°"
     )

@@ -4,26 +4,28 @@
 carries the record of its own images, so it is the only thing that has to be written in one step.
 """
 
+import csv
+import hashlib
 import io
 import json
 import os
-import shutil
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from phm_dask.errors import PhmError
-from phm_dask.files import output, paths
-from phm_dask.files.formats.sheets import write_rows
+from phm_dask.files import manifests, output, paths, stores
+from phm_dask.files.formats.sheets import from_text, write_rows
+from phm_dask.files.manifests import Manifest
 
 FORMAT = "phm_dask results"
 FORMAT_VERSION = 1
 # Readers of Parquet pass over names that begin with an underscore.
 JOB_FILE, IMAGES_FILE = "_job.json", "_images.csv"
-# They do not pass over this one, and fail on it: a table that is being copied is not a table yet.
-_BARRIER = "0-unfinished.parquet"
 _RECORD = b"phm_dask.images"
+
+Job = Mapping[str, object]  # everything but the images that decides the output
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,18 @@ class Record:
 
     rows: list[int]  # for each image
     errors: list[tuple[int, str]]  # an image's place in the part, and why it failed
+    overlay_errors: list[tuple[int, str]] = field(default_factory=list)  # these have their rows
+    keys: str = ""  # for each image, a digest of its path and version, with spaces between
+    checksum: str = ""  # of the part's file, which therefore does not hold it
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.errors and not self.overlay_errors
+
+    def done(self) -> Iterator[str]:
+        """Return the keys of the images that need no more work."""
+        failed = dict(self.errors + self.overlay_errors)
+        return (key for i, key in enumerate(self.keys.split()) if i not in failed)
 
 
 def recorded(image: str) -> str:
@@ -39,29 +53,45 @@ def recorded(image: str) -> str:
     return paths.redact(image).encode(errors="backslashreplace").decode()
 
 
-def write_part(path: str, rows: Sequence[tuple], numbers: Sequence[str], record: Record) -> None:
-    """Write rows of an image, a label and ``numbers``."""
+def write_part(path: str, rows: Sequence[tuple], numbers: Sequence[str], record: Record) -> Record:
+    """Write rows of an image, a label and ``numbers``. Return the record with its checksum."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     texts = [("image", pa.string()), ("label", pa.string())]
     fields = texts + [(name, pa.float64()) for name in numbers]
-    schema = pa.schema(fields, metadata={_RECORD: json.dumps(vars(record))})
+    stored = {name: value for name, value in vars(record).items() if name != "checksum"}
+    schema = pa.schema(fields, metadata={_RECORD: json.dumps(stored)})
     columns = [[row[i] for row in rows] for i in range(len(fields))]
-    with output.new_file(path) as file:
-        pq.write_table(pa.table(columns, schema=schema), file, write_page_checksum=True)
+    data = io.BytesIO()
+    pq.write_table(pa.table(columns, schema=schema), data, write_page_checksum=True)
+    output.write_bytes(path, data.getvalue())
+    return replace(record, checksum=hashlib.sha256(data.getvalue()).hexdigest())
 
 
 def read_record(path: str) -> Record | None:
     """Return the record of a part that is whole, and otherwise None."""
-    import pyarrow.parquet as pq
-
     try:
-        part = pq.ParquetFile(io.BytesIO(paths.read_bytes(path)), page_checksum_verification=True)
-        part.read(use_threads=False)
-        return Record(**json.loads(part.schema_arrow.metadata[_RECORD]))
+        return _read_part(path)[0]
     except (ValueError, OSError, KeyError, TypeError):
         return None
+
+
+def read_rows(path: str) -> dict[str, list[tuple]]:
+    """Return each image's rows, by its key."""
+    record, rows = _read_part(path)
+    counts = zip(record.keys.split(), record.rows, strict=True)
+    return {key: list(islice(rows, count)) for key, count in counts}
+
+
+def _read_part(path: str) -> tuple[Record, Iterator[tuple]]:
+    import pyarrow.parquet as pq
+
+    data = paths.read_bytes(path)
+    part = pq.ParquetFile(io.BytesIO(data), page_checksum_verification=True)
+    stored = json.loads(part.schema_arrow.metadata[_RECORD])
+    rows = zip(*part.read(use_threads=False).to_pydict().values(), strict=True)
+    return Record(**stored, checksum=hashlib.sha256(data).hexdigest()), rows
 
 
 def unfinished_folder(path: str) -> str:
@@ -69,17 +99,18 @@ def unfinished_folder(path: str) -> str:
     return paths.join(paths.parent(path), f"{paths.name(path)}.unfinished")
 
 
-def is_barred(path: str) -> bool:
-    """Tell whether a table was left half copied, and so may be replaced unasked."""
-    return paths.suffix(path) == ".parquet" and paths.exists(paths.join(path, _BARRIER))
+def parts_in(folder: str) -> list[str]:
+    names = (name for name in stores.names_below(folder) if name.startswith("part-"))
+    return [paths.join(folder, name) for name in sorted(names)]
 
 
-def begin(folder: str, job: dict[str, Any]) -> set[str]:
-    """Declare a job in its unfinished folder, and name the files that are there already."""
+def write_job(folder: str, job: Job) -> None:
+    output.write_bytes(paths.join(folder, JOB_FILE), _declared(job))
+
+
+def _declared(job: Job) -> bytes:
     declared = {"format": FORMAT, "format_version": FORMAT_VERSION, **job}
-    with output.new_file(paths.join(folder, JOB_FILE)) as file:
-        file.write(json.dumps(declared, indent=1).encode())
-    return _names(folder)
+    return json.dumps(declared, indent=1).encode()
 
 
 def write_images(folder: str, records: Iterable[tuple[Iterable[str], Record]]) -> None:
@@ -87,65 +118,53 @@ def write_images(folder: str, records: Iterable[tuple[Iterable[str], Record]]) -
     with output.new_file(paths.join(folder, IMAGES_FILE)) as file:
         write_rows(file, [("image", "status", "rows", "error")])
         for images, record in records:
-            errors = dict(record.errors)
+            failed, errors = dict(record.errors), dict(record.errors + record.overlay_errors)
             lines = (
-                (recorded(image), "failed" if i in errors else "done", rows, errors.get(i))
+                (recorded(image), "failed" if i in failed else "done", rows, errors.get(i))
                 for i, (image, rows) in enumerate(zip(images, record.rows, strict=True))
             )
             write_rows(file, lines)
 
 
-def publish(folder: str, parts: Iterable[str], path: str) -> None:
+def images_done(table: str, job: Job) -> set[str] | None:
+    """Name the images that have results, if the table is this job's and records some failure."""
+    declaration, listing = paths.join(table, JOB_FILE), paths.join(table, IMAGES_FILE)
+    if not paths.exists(declaration) or not paths.exists(listing):
+        return None
+    if paths.read_bytes(declaration) != _declared(job):
+        return None
+    done, has_failures = set(), False
+    with paths.open_binary(listing) as file, paths.naming(listing):
+        for line in csv.DictReader(io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="")):
+            has_failures |= bool(line.get("error"))
+            if line.get("status") == "done":
+                done.add(from_text(line["image"]))
+    return done if has_failures else None
+
+
+def publish(folder: str, records: Mapping[str, Record], path: str, overwrite: bool) -> None:
     """Make these parts the table at ``path``. If this is cut short, it can be done again."""
-    wanted, present = {*parts, JOB_FILE, IMAGES_FILE}, _names(folder)
+    wanted, present = {*records, JOB_FILE, IMAGES_FILE}, set(stores.names_below(folder))
     if wanted - present:
         raise PhmError(
             f"{len(wanted - present)} parts that the workers wrote are not in "
             f"{paths.redact(folder)}: do all machines see the same folder there?"
         )
-    system, unfinished = paths.filesystem(unfinished_folder(path))
     with paths.naming(path, "write"):
-        if paths.is_url(path):
-            _copy(folder, sorted(wanted), path)
-        else:
-            for name in present - wanted:
-                os.remove(os.path.join(folder, name))
-            _move(folder, os.path.realpath(path))
-    with suppress(OSError):
-        system.rm(unfinished, recursive=True)
+        for name in {name.partition("/")[0] for name in present - wanted} - {manifests.NAME}:
+            stray = paths.join(folder, name)  # an outdated part, or the draft of a killed writer
+            (stores.remove_folder if paths.is_folder(stray) else stores.remove_file)(stray)
+    checksums = {name: record.checksum for name, record in records.items()}
+    others = Manifest.of(folder, (JOB_FILE, IMAGES_FILE)).files
+    output.write_manifest(folder, Manifest({**checksums, **others}))
+    output.publish(folder, path, overwrite)
+    remove_unfinished(path)
 
 
-def _move(folder: str, path: str) -> None:
-    replaced = f"{folder}.replaced"
-    if os.path.lexists(path):
-        shutil.rmtree(replaced, ignore_errors=True)
-        os.rename(path, replaced)
-    try:
-        os.rename(folder, path)
-    finally:
-        if os.path.lexists(replaced) and not os.path.lexists(path):
-            os.rename(replaced, path)
-
-
-def _copy(folder: str, names: list[str], path: str) -> None:
-    """Object stores cannot rename a folder, so readers are barred while its files change."""
-    system, target = paths.filesystem(path)
-    source, target = paths.filesystem(folder)[1], target.rstrip("/")
-    if system.isfile(target):
-        system.rm_file(target)
-    with output.new_file(paths.join(path, _BARRIER)) as file:
-        file.write(b"This table is unfinished. Run the same command again to finish it.\n")
-    system.copy([f"{source}/{name}" for name in names], [f"{target}/{name}" for name in names])
-    current = {f"{target}/{name}" for name in (*names, _BARRIER)}
-    system.invalidate_cache()
-    if stale := sorted(set(system.find(target)) - current):
-        system.rm(stale)
-    system.rm_file(f"{target}/{_BARRIER}")
-
-
-def _names(folder: str) -> set[str]:
-    """Name a folder's files, with the hidden drafts that a killed writer leaves."""
-    system, inner = paths.filesystem(folder)
-    system.invalidate_cache()
-    with paths.naming(folder, "list"):
-        return {paths.name(entry) for entry in system.ls(inner, detail=False)}
+def remove_unfinished(path: str) -> None:
+    """Remove what jobs for this table left. Anything else in their folder stays."""
+    folder = unfinished_folder(path)
+    tops = {name.partition("/")[0] for name in stores.names_below(folder)}
+    own = {name for name in tops if re.fullmatch("[0-9a-f]{16}|replaced-[0-9a-f]{12}", name)}
+    for doomed in [folder] if own == tops else [paths.join(folder, name) for name in own]:
+        stores.remove_folder(doomed)

@@ -4,10 +4,11 @@ A URL keeps its credentials while it is in use, because workers need them. Pass 
 before it goes into a message, a model or a result.
 """
 
+import hashlib
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import IO, Any, TypeVar
@@ -21,14 +22,23 @@ PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
 
 _READ_AHEAD = 2**20  # s3fs would fetch 50 MB for a header or one tile
-_URL = re.compile(r"[a-z][\w+.-]+(::|://)", re.IGNORECASE)
+_URL = re.compile(r"([a-z][\w+.-]+::)*[a-z][\w+.-]+://", re.IGNORECASE)
+# "::" chains a URL to the next one, or an archive to its file. Elsewhere it is part of a name.
+_ARCHIVES = ("zip://", "tar://", "libarchive://", "dir://")
+_COLONS = "\ue000"  # stands for such a "::" while fsspec parses the URL
 # A password may hold slashes, as cloud keys do, but "host:80/a@2x.png" is a port and a file name.
-_USER = re.compile(r"(?<=://)(?:[^/\s]*@|[^/\s:@]+:(?!\d+/|:)(?:(?!://)[^\s@])*@)")
-_SECRET_PARAMETER = re.compile(
-    r"(?<=[?&])([\w.-]*(?:sig|token|key|secret|pass|pwd|credential|auth|policy|session|jwt|hmac|code)"
-    r"[\w.-]*=)[^&\s'\"]*?(?=[&\s'\"]|[:,] |$)",
+_USER = re.compile(r"(\w*://)([^/\s]*@|[^/\s:@]+:(?!\d+/|:)(?:(?!://)[^\s@])*@)")
+# In these, what stands before "@" is a container, a bucket or a file's name, and not a user.
+_NO_USERS = re.compile(r"(abfss?|wasbs?|az|adl|oci|memory|zip|tar)://[^:]*$")
+_PARAMETER = re.compile(r"(?<=[?&])([\w.-]+)=([^&\s'\"]*?)(?=[&\s'\"]|[:,] |$)")
+_SECRET = re.compile(
+    r"token|secret|passw|pwd|credential|signature|jwt|hmac|authoriz|authent|session"
+    r"|(api|access|private|subscription|auth|pass)[-_.]?(key|code)"
+    r"|(^|[-_.])(sig|auth|pass|policy)($|[-_.])",
     re.IGNORECASE,
 )
+# These name the image on some servers, and hold a secret on others.
+_PERHAPS_SECRET = re.compile(r"key(s|id)?($|[-_.])|^code$|(sig|auth|pass)$", re.IGNORECASE)
 
 
 def is_url(path: str) -> bool:
@@ -44,43 +54,66 @@ def absolute(path: PathLike) -> str:
     """Return a URL as it is, and a local path as it would be named from anywhere."""
     text = os.fspath(path)
     if text.startswith("file://"):
-        text = text.removeprefix("file://")
+        text = re.sub(r"^file://(localhost(?=/))?", "", text)
+        if text.startswith("/") and os.path.splitdrive(text[1:])[0]:  # file:///C:/ on Windows
+            text = text[1:]
         text = text if os.path.exists(text) else unquote(text)
     return text if is_url(text) else os.path.abspath(os.path.expanduser(text))
 
 
 def redact(text: str) -> str:
-    """Remove the user, the password and the values of signatures and tokens from every URL."""
-    return _SECRET_PARAMETER.sub(r"\1***", _USER.sub("", text)) if "://" in text else text
+    """Remove users, passwords, signatures and tokens from every URL, and keep what names a file."""
+    if "://" not in text:
+        return text
+    text = _USER.sub(lambda login: login[0] if _NO_USERS.match(login[0]) else login[1], text)
+    return _PARAMETER.sub(_masked, text)
+
+
+def _masked(parameter: re.Match[str]) -> str:
+    key, value = parameter.groups()
+    if _SECRET.search(key):
+        return f"{key}=***"
+    if _PERHAPS_SECRET.search(key) and not value.startswith("***"):  # a digest keeps images apart
+        return f"{key}=***{hashlib.sha256(os.fsencode(value)).hexdigest()[:12]}"
+    return parameter[0]
 
 
 def _split(path: str) -> tuple[str, str, str]:
     """Cut a URL into what comes before its folders, its folders and name, and what follows."""
-    match = re.match(r"(.*?://)(.*?)(::.*)?$", path, re.DOTALL)
-    scheme, body, tail = match.groups("") if match else ("", path, "")
+    head, slashes, body = path.partition("://")
+    scheme = head + slashes
+    link = re.search("::" if scheme.endswith(_ARCHIVES) else r"::(\w+::)*\w+://", body)
+    body, tail = (body[: link.start()], body[link.start() :]) if link else (body, "")
     if scheme.endswith(("http://", "https://")) and "?" in body:
         body, query = body.split("?", 1)
         tail = f"?{query}{tail}"
-    return scheme, body, tail
+    return (scheme, body, tail) if slashes else ("", path, "")
 
 
 def join(folder: str, *parts: str) -> str:
-    """Append relative parts to a folder, and resolve their dots."""
+    """Append relative parts to a folder, and resolve their dots. In a URL, "//" is kept."""
     if not is_url(folder):
         return os.path.normpath(os.path.join(folder, *parts))
     scheme, body, tail = _split(folder)
     # No number of ".." leads to another host or bucket. Archives and memory:// have neither.
     rootless = scheme == "memory://" or tail.startswith("::")
-    host, _, below = ("", "", body) if rootless else body.partition("/")
-    below = posixpath.normpath("/" + posixpath.join(below, *parts).lstrip("/"))
-    return scheme + ((host + below).strip("/") if host or rootless else below) + tail
+    names = body.removesuffix("/").split("/")
+    for step in (step for part in parts if part for step in part.removesuffix("/").split("/")):
+        if step == "..":
+            names = names[:-1] if rootless else names[: max(1, len(names) - 1)]
+        elif step != ".":
+            names.append(step)
+    body = "/".join(names) + ("" if names and names[-1] else "/")
+    return scheme + (body.lstrip("/") if rootless else body) + tail
 
 
 def resolve(folder: str, recorded: str) -> str:
     """Return the path that a file in ``folder`` means by an absolute or relative path, or a URL."""
     if is_url(recorded) or os.path.isabs(recorded) or recorded.startswith("~/"):
         return absolute(recorded)
-    return join(folder, recorded)
+    path = join(folder, recorded)
+    is_slip = "//" in recorded and is_url(path) and not exists(path)
+    return join(folder, re.sub("/+", "/", recorded)) if is_slip else path
 
 
 def parent(path: str) -> str:
@@ -125,12 +158,12 @@ def naming(path: str, action: str = "read") -> Iterator[None]:
         else:
             cause = error.__cause__ or error
             reason = getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
-        for login in _USER.findall(path):
+        for _, login in _USER.findall(path):
             reason = reason.replace(login, "").replace(login.partition(":")[2][:-1] or login, "")
         raise PhmError(redact(f"cannot {action} {path}: {' '.join(reason.split())}")) from None
 
 
-def filesystem(path: str) -> tuple[Any, str]:
+def filesystem(path: str) -> tuple[fsspec.AbstractFileSystem, str]:
     """Return the fsspec file system of a path, and the path as that file system names it."""
     if not is_url(path):
         return fsspec.filesystem("file"), path
@@ -138,7 +171,11 @@ def filesystem(path: str) -> tuple[Any, str]:
         if _USER.search(path) and re.search(r"\b(s3a?|gs|gcs)://", path):
             # The client would take the keys for a bucket's name, and quote them in its error.
             raise OSError("give this store's keys in its environment variables, not in the URL")
-        return fsspec.core.url_to_fs(path)
+        scheme, body, tail = _split(path)
+        system, inner = fsspec.core.url_to_fs(scheme + body.replace("::", _COLONS) + tail)
+        if system.async_impl:  # cloud stores would remember a listing for the life of the process
+            system.invalidate_cache()
+        return system, inner.replace(_COLONS, "::")
 
 
 def open_binary(path: str) -> IO[bytes]:
@@ -182,12 +219,16 @@ def files_in(folder: str, recursive: bool = True) -> list[str]:
         if not is_url(folder):
             return sorted(_local_files(folder, recursive, set()))
         system, inner = filesystem(folder)
-        system.invalidate_cache(inner)
+        system.invalidate_cache()
         found = system.find(inner, maxdepth=None if recursive else 1)
-    below = (file.removeprefix(inner.rstrip("/")).lstrip("/") for file in found)
-    return sorted(
-        join(folder, file) for file in below if file and not any(map(_is_hidden, file.split("/")))
-    )
+    return _visible(folder, inner, (file for file in found if not file.endswith("/")))
+
+
+def _visible(folder: str, inner: str, found: Iterable[str]) -> list[str]:
+    """Give the paths of what a file system found below the folder that it calls ``inner``."""
+    below = (file.removeprefix(inner.rstrip("/")).removeprefix("/") for file in found)
+    root = re.sub(r"(?<=[^:/])/+$", "", folder)  # as ``inner``, without its closing slashes
+    return sorted(join(root, n) for n in below if n and not any(map(_is_hidden, n.split("/"))))
 
 
 def files_if_any(folder: str, recursive: bool = False) -> list[str]:
@@ -235,5 +276,5 @@ def glob(pattern: str) -> list[str]:
     fixed = re.split(r"[*?\[]", inner)[0].rpartition("/")[0]
     folder = join(pattern, *[".."] * len(inner.removeprefix(fixed).strip("/").split("/")))
     with naming(pattern, "list"):
-        below = [match.removeprefix(fixed).lstrip("/") for match in system.glob(inner)]
-    return sorted(join(folder, p) for p in below if not any(map(_is_hidden, p.split("/"))))
+        system.invalidate_cache()
+        return _visible(folder, fixed, system.glob(inner))

@@ -1,7 +1,7 @@
 """The graph that runs a task over a collection: one partition a batch, and one outcome an image."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -25,11 +25,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one image: a result, or the reason why there is none."""
+    """What became of one image: a result, the reason for none, or neither if done before."""
 
     image: str  # without credentials
     result: Any = None
     error: str | None = None
+    overlay_error: str | None = None  # the result stands all the same
 
 
 Finished = tuple[Batch, list[Outcome]]
@@ -66,17 +67,35 @@ def table(task: Task, sources: Sequence[Source]) -> "dd.DataFrame":
 def rows(results: Iterable[Outcome], kind: type[Task]) -> list[tuple]:
     """Return the rows of the native table."""
     done = (outcome for outcome in results if outcome.error is None)
-    return [(outcome.image, *row) for outcome in done for row in kind.rows(outcome.result)]
+    width = 1 + len(kind.numbers)
+    return [(one.image, *row[:width]) for one in done for row in kind.rows(one.result)]
 
 
-def record_of(results: Sequence[Outcome]) -> Record:
-    errors = [(i, outcome.error) for i, outcome in enumerate(results) if outcome.error]
-    return Record([0 if outcome.error else len(outcome.result) for outcome in results], errors)
+def record_of(results: Sequence[Outcome], keys: str) -> Record:
+    counts = [0 if one.result is None else len(one.result) for one in results]
+    errors = [(i, one.error) for i, one in enumerate(results) if one.error]
+    overlays = [(i, one.overlay_error) for i, one in enumerate(results) if one.overlay_error]
+    return Record(counts, errors, overlays, keys)
 
 
 def _run(batches: Iterable[Batch], task: Task) -> list[Finished]:
     with one_thread():
-        return [(b, [_attempt(i, partial(task.run, i)) for i in b.images]) for b in batches]
+        return [(batch, list(_outcomes(task, batch))) for batch in batches]
+
+
+def _outcomes(task: Task, batch: Batch) -> Iterator[Outcome]:
+    for place, image in enumerate(batch.images):
+        if place in batch.done:
+            yield Outcome(recorded(str(image)))
+        else:
+            yield _with_overlay(task, image, _attempt(image, partial(task.run, image)))
+
+
+def _with_overlay(task: Task, image: Source, found: Outcome) -> Outcome:
+    if found.error or not isinstance(task, Detect) or not task.overlays:
+        return found
+    draw = partial(task.overlays.draw, image, found.result, task.model.labels, task.settings.bands)
+    return replace(found, overlay_error=_attempt(image, draw).error)
 
 
 def _attempt(image: Source, work: Callable[[], Any]) -> Outcome:
@@ -101,7 +120,7 @@ def _warn_of_failures(results: Iterable[Outcome]) -> Iterator[Outcome]:
 
 
 def _tiles(task: Task, batch: Batch) -> list[Tile]:
-    if isinstance(task, Detect) and batch.shape:
+    if isinstance(task, Detect) and batch.shape and not batch.done:
         return tiles_for(batch.shape, task.model, task.settings)
     return []
 
@@ -134,4 +153,4 @@ def _join_tiles(
         return [(batch, failed[:1])]
     (image,) = batch.images
     found = merge_tiles(tiles, [part.result for part in parts], task.model.overlap_limits)
-    return [(batch, [_attempt(image, partial(task.finish, image, found))])]
+    return [(batch, [_with_overlay(task, image, replace(parts[0], result=found))])]

@@ -82,12 +82,12 @@ def persist(*collections: Any, title: str = "") -> tuple[Any, ...]:
     return _on_cluster(client, collections, title, gather=False)
 
 
-def shared(value: Any) -> Delayed:
+def shared(value: object) -> Delayed:
     """Make a large value one node of a graph, so that it reaches each worker once."""
     return delayed(_without_caches(value), name=f"shared-{uuid.uuid4().hex}", traverse=False)
 
 
-def bag_of(items: Sequence[Any], per_task: int = 8) -> "Bag":
+def bag_of(items: Sequence[object], per_task: int = 8) -> "Bag":
     """Cut items into partitions that depend on their number alone, never on the cluster."""
     from dask.bag import from_sequence
 
@@ -119,7 +119,7 @@ def _on_cluster(client: "Client", collections: tuple, title: str, gather: bool) 
         return repack(client.gather(started) if gather else started)
 
 
-def _without_caches(value: Any) -> Any:
+def _without_caches(value: object) -> object:
     """Copy a tree of dataclasses, sharing its arrays and dropping its cached properties."""
     if type(value) is tuple:
         return tuple(_without_caches(item) for item in value)

@@ -11,7 +11,8 @@ import numpy as np
 
 from phm_dask.data.detections import Detections
 from phm_dask.data.image import Source
-from phm_dask.files import images, paths
+from phm_dask.errors import PhmError
+from phm_dask.files import images, output, paths, signatures
 from phm_dask.files.levels import Bands
 
 SUFFIX = ".overlay.jpg"
@@ -47,7 +48,13 @@ class Overlays:
 
         picture, step = _picture(image, bands)
         found = replace(found, boxes=found.boxes / [step, step, step, step, 1])
-        images.write_picture(self.path_for(image), overlay(picture, found, labels))
+        path = self.path_for(image)
+        if paths.exists(path) and not signatures.is_own_file(path):
+            raise PhmError(f"{path} is not replaced, because it is not phm_dask's own output")
+        with output.draft_of(path) as draft:
+            images.write_picture(draft, overlay(picture, found, labels))
+            signatures.seal(draft)
+            output.move(draft, path)
 
 
 def _picture(image: Source, bands: Bands) -> tuple[np.ndarray, int]:

@@ -1,18 +1,24 @@
 """The parts of `graphs.cluster` that need ``distributed``, which is slow to import."""
 
 import logging
-from collections.abc import Iterator
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from multiprocessing import resource_tracker
 
 import cv2
 from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, as_completed, futures_of
 from distributed.comm import CommClosedError
-from distributed.diagnostics.progressbar import TextProgressBar
+from distributed.worker import Worker
 from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 from phm_dask import __version__
 from phm_dask.errors import PhmError
@@ -20,7 +26,7 @@ from phm_dask.features.extractors import Extractor, register_extractor, register
 from phm_dask.files.paths import redact
 
 LOOPBACK = "127.0.0.1"
-_MANY_RESULTS = 16
+_SCRIPT = "__mp_main__"  # what a new process calls the script that it imports
 # A terminal sends Ctrl-C to the workers too. They leave it to the client, which then stops them.
 _IGNORE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
@@ -31,7 +37,7 @@ class OneThread(WorkerPlugin):
     name = "phm-one-thread"
     idempotent = True
 
-    def setup(self, worker: Any) -> None:
+    def setup(self, worker: Worker) -> None:
         import scipy.linalg  # noqa: F401  (its own BLAS can be limited only once it is loaded)
 
         cv2.setNumThreads(1)
@@ -45,7 +51,7 @@ class UserExtractor(WorkerPlugin):
         self.name = f"phm-extractor-{extractor_name}"
         self.arguments = (extractor_name, extractor)
 
-    def setup(self, worker: Any) -> None:
+    def setup(self, worker: Worker) -> None:
         register_extractor(*self.arguments)
 
 
@@ -97,43 +103,63 @@ def _check_releases(client: Client) -> None:
             raise PhmError(f"the worker {worker} has {found}: install {__version__} on all of them")
 
 
-def _local_cluster(workers: int | None) -> LocalCluster:
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host=LOOPBACK,
-        dashboard_address=f"{LOOPBACK}:0",
-        worker_dashboard_address=f"{LOOPBACK}:0",
-        scheduler_kwargs={"dashboard": False},
-        preload=[_IGNORE_INTERRUPTS],
-        silence_logs=logging.CRITICAL,  # a task's error reaches the client, which reports it
-    )
+@contextmanager
+def _local_cluster(workers: int | None) -> Iterator[LocalCluster]:
+    if _is_worker_starting():
+        os._exit(1)  # quietly: the script's own process says why, once
+    with ExitStack() as stack:
+        with _holding_interrupts():
+            try:
+                local = LocalCluster(
+                    n_workers=workers,
+                    threads_per_worker=1,
+                    host=LOOPBACK,
+                    dashboard_address=f"{LOOPBACK}:0",
+                    worker_dashboard_address=f"{LOOPBACK}:0",
+                    scheduler_kwargs={"dashboard": False},
+                    preload=[_IGNORE_INTERRUPTS],
+                    silence_logs=logging.CRITICAL,  # the client reports a task's error
+                )
+            except RuntimeError:
+                raise PhmError(
+                    "the workers could not start; each one imports your script, so put its work "
+                    'under `if __name__ == "__main__":`'
+                ) from None
+            stack.enter_context(local)
+        yield local
 
 
-class _Progress(TextProgressBar):
-    """Feeds the scheduler's count of finished tasks to our own bar, and blocks until the end."""
-
-    def __init__(self, results: list, bar: Any) -> None:
-        self.bar = bar
-        super().__init__(results)
-
-    def _draw_bar(self, remaining: int, all: int, **_: Any) -> None:
-        self.bar.total = all
-        self.bar.update(all - remaining - self.bar.n)
-
-    def _draw_stop(self, **_: Any) -> None:
-        pass
+def _is_worker_starting() -> bool:
+    """Tell whether this call comes from a script's top level, as a new process imports it."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    return any(f.f_locals is f.f_globals and f.f_globals.get("__name__") == _SCRIPT for f in frames)
 
 
-def follow(collections: Any, bar: Any) -> None:
-    """Show the progress of futures or persisted collections, if anyone is watching."""
+@contextmanager
+def _holding_interrupts() -> Iterator[None]:
+    """Put Ctrl-C off until the block ends. Processes that start in it never hear one."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    resource_tracker.ensure_running()  # its first start would lift the mask
+    heard: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: heard.append(number))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+        if heard:
+            signal.raise_signal(signal.SIGINT)
+
+
+def follow(collections: Sequence[object], bar: tqdm) -> None:
+    """Count the finished partitions of futures or persisted collections, if anyone is watching."""
     if bar.disable:
         return
     results = futures_of(collections)
-    if len(results) < _MANY_RESULTS:
-        _Progress(results, bar)
-        return
-    bar.total = len(results)  # a better measure than all tasks, of which the trivial run first
+    bar.total = len(results)
     for result in as_completed(results):
         if result.status != "finished":
             return  # whoever needs it will raise its error

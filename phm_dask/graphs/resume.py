@@ -1,65 +1,26 @@
-"""Streaming a task's results to Parquet, so that an interrupted job carries on where it stopped.
+"""Finding the results that a job has already, from an interrupted run or one with failed images.
 
-A part is reused only if it is whole and has no failed image, and only under its own name. Its
-folder is named after the model and the settings, and its file after its images' paths and versions.
+They lie in Parquet parts. A part counts only if it is whole and was written for the same model and
+settings, and an image's rows only under the key of that image's present version.
 """
 
-import hashlib
-import json
 import logging
 from collections.abc import Sequence
-from dataclasses import fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
 
 import phm_dask
 from phm_dask.data.image import Source
 from phm_dask.files import parts, paths
-from phm_dask.files.formats import check_output
-from phm_dask.files.parts import Record
-from phm_dask.graphs.batches import Outcome, finished, record_of, rows
-from phm_dask.graphs.cluster import bag_of, compute, persist
-from phm_dask.graphs.presence import require_visible
-from phm_dask.graphs.report import Report
-from phm_dask.graphs.survey import Batch, survey
+from phm_dask.files.parts import Job, Record
+from phm_dask.graphs.cluster import bag_of, compute
+from phm_dask.graphs.survey import Batch
 from phm_dask.graphs.tasks import Task
 from phm_dask.storage import trees
 
-log = logging.getLogger("phm_dask")
 
-
-def stream(task: Task, sources: Sequence[Source], path: str, overwrite: bool) -> Report:
-    """Write the table at ``path``."""
-    job = _describe(task)
-    digest = hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]
-    folder = paths.join(parts.unfinished_folder(path), digest)
-    batches = {_part_name(batch): batch for batch in survey(sources)}
-    present = parts.begin(folder, job)
-    require_visible(paths.join(folder, parts.JOB_FILE))
-
-    records = _reusable(folder, [name for name in batches if name in present])
-    if records:
-        done = sum(len(record.rows) for record in records.values())
-        log.info(f"Resuming: {done:,} of {len(sources):,} images are done already")
-    if waiting := [name for name in batches if name not in records]:
-        found = finished(task, [batches[name] for name in waiting])
-        written = found.starmap(_write, folder=folder, kind=type(task))
-        try:
-            (new,) = compute(*persist(written, title=task.title))
-        except KeyboardInterrupt:
-            log.info("Interrupted. Run the same command again to carry on.")
-            raise
-        records.update(zip(waiting, new, strict=True))
-
-    ordered = [(list(batch.images.names()), records[name]) for name, batch in batches.items()]
-    report = Report.of(ordered)
-    parts.write_images(folder, ordered)
-    check_output(path, None, overwrite or parts.is_barred(path))  # the job may have taken days
-    parts.publish(folder, batches, path)
-    return report
-
-
-def _describe(task: Task) -> dict[str, Any]:
-    """Everything but the images that decides the output."""
+def describe(task: Task) -> Job:
     options = {field.name: getattr(task, field.name) for field in fields(task)}
     return {
         "release": phm_dask.__version__,
@@ -70,19 +31,61 @@ def _describe(task: Task) -> dict[str, Any]:
     }
 
 
-def _part_name(batch: Batch) -> str:
-    return f"part-{batch.start:09}-{batch.version[:16]}.parquet"
+@dataclass(frozen=True)
+class Retry:
+    """What an earlier run of the same job left, if it ended with failed images."""
+
+    parts: Sequence[str] = ()
+    loses_nothing: bool = False  # this run has all its images, and may replace its output unasked
+
+    @classmethod
+    def of(cls, table: str, job: Job, sources: Sequence[Source]) -> Self:
+        done = parts.images_done(table, job)
+        if done is None:
+            return cls()
+        done.difference_update(parts.recorded(str(source)) for source in sources)
+        return cls(parts.parts_in(table), not done)
 
 
-def _reusable(folder: str, names: list[str]) -> dict[str, Record]:
-    if not names:
-        return {}
-    read = bag_of([paths.join(folder, name) for name in names]).map(parts.read_record)
-    records = zip(names, compute(read, title="Checking earlier work")[0], strict=True)
-    return {name: record for name, record in records if record and not record.errors}
+@dataclass(frozen=True)
+class Earlier:
+    """The records of whole parts, by their paths."""
+
+    records: dict[str, Record]
+
+    @classmethod
+    def on_workers(cls, files: Sequence[str]) -> Self:
+        if not files:
+            return cls({})
+        (read,) = compute(bag_of(files).map(parts.read_record), title="Checking earlier work")
+        return cls({file: record for file, record in zip(files, read, strict=True) if record})
+
+    @classmethod
+    def here(cls, files: Sequence[str]) -> Self:
+        return cls({file: record for file in files if (record := parts.read_record(file))})
+
+    @cached_property
+    def _homes(self) -> dict[str, str]:
+        return {key: file for file, record in self.records.items() for key in record.done()}
+
+    def marked(self, batches: Sequence[Batch]) -> list[Batch]:
+        """Return the batches, each with the places of its images that are done."""
+        if not self._homes:
+            return list(batches)
+        marked = [replace(batch, done=frozenset(self.homes_of(batch))) for batch in batches]
+        done, count = sum(len(b.done) for b in marked), sum(len(b.keys.split()) for b in marked)
+        logging.getLogger("phm_dask").info(
+            f"Resuming: {done:,} of {count:,} images are done already"
+        )
+        return marked
+
+    def homes_of(self, batch: Batch) -> dict[int, str]:
+        """Return the part that holds each finished image of a batch, by the image's place."""
+        keys = enumerate(batch.keys.split())
+        return {place: self._homes[key] for place, key in keys if key in self._homes}
 
 
-def _write(batch: Batch, results: list[Outcome], folder: str, kind: type[Task]) -> Record:
-    record, path = record_of(results), paths.join(folder, _part_name(batch))
-    parts.write_part(path, rows(results, kind), kind.numbers, record)
-    return record
+def earlier_rows(keys: str, homes: dict[int, str]) -> dict[int, list[tuple]]:
+    """Read the rows of the images that `Earlier.homes_of` found."""
+    read, by_place = {file: parts.read_rows(file) for file in set(homes.values())}, keys.split()
+    return {place: read[file][by_place[place]] for place, file in homes.items()}

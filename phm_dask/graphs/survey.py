@@ -5,6 +5,7 @@ import json
 import math
 import uuid
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -53,8 +54,9 @@ class Batch:
 
     start: int  # the first one's place in the collection
     images: PackedSources
-    version: str  # changes when any of the files does
+    keys: str  # for each image, a digest that changes when its file does; with spaces between
     shape: tuple[int, int] | None = None  # known only for a batch of one image
+    done: frozenset[int] = frozenset()  # the places of images that have results already
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class _Run:
     """A batch without its paths, which the client has already."""
 
     count: int
-    version: str
+    keys: str
     shape: tuple[int, int] | None
     missing: str | None
 
@@ -79,6 +81,7 @@ def survey(sources: Sequence[Source]) -> list[Batch]:
     """Have the workers look at the files. The batches never depend on the cluster."""
     if not sources:
         raise PhmError("no images were given")
+    _refuse_namesakes(sources)
     require_visible(*(source for source in sources[:1] if isinstance(source, str)))
     # A larger job gets both more batches, to keep more workers busy to its end, and larger ones.
     size = partition_size(len(sources), min(math.isqrt(len(sources)) // 2, _BATCH_IMAGES))
@@ -90,9 +93,20 @@ def survey(sources: Sequence[Source]) -> list[Batch]:
         if run.missing:
             suspect_workers(run.missing)
         members = PackedSources(sources[start : start + run.count])
-        batches.append(Batch(start, members, run.version, run.shape))
+        batches.append(Batch(start, members, run.keys, run.shape))
         start += run.count
     return batches
+
+
+def _refuse_namesakes(sources: Sequence[Source]) -> None:
+    """Results name images without credentials, so they would merge those that differ in no more."""
+    names = Counter(paths.redact(s) for s in sources if isinstance(s, str) and paths.is_web(s))
+    for name, count in names.most_common(1):
+        if count > 1:
+            raise PhmError(
+                f"{count:,} images differ only in credentials, so results would call them all "
+                f"{name}; give each address a parameter of its own, such as &id=1"
+            )
 
 
 @dataclass(frozen=True)
@@ -124,9 +138,10 @@ def _array(source: NamedArray, wants_shape: bool) -> _File:
 
 
 def _describe(files: list[_File]) -> _Run:
-    versions = repr([(paths.redact(file.path), file.version) for file in files])
+    versions = (ascii((paths.redact(file.path), file.version)) for file in files)
+    keys = " ".join(hashlib.sha256(version.encode()).hexdigest()[:20] for version in versions)
     missing = next((file.path for file in files if file.version is None), None)
-    return _Run(len(files), hashlib.sha256(versions.encode()).hexdigest(), files[0].shape, missing)
+    return _Run(len(files), keys, files[0].shape, missing)
 
 
 def _file(source: str, read_header: bool) -> _File:

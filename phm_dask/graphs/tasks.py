@@ -1,6 +1,6 @@
 """What is done to each image of a collection. Every task streams and resumes by the same code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -17,7 +17,7 @@ from phm_dask.tiling import find_tiled
 
 @dataclass(frozen=True)
 class Detect:
-    """Find the objects. A graph may instead run the tiles apart, and then call `finish`."""
+    """Find the objects. A graph may instead run the tiles apart."""
 
     model: Model
     settings: Settings
@@ -26,22 +26,25 @@ class Detect:
 
     title: ClassVar = "Detecting"
     numbers: ClassVar = (*BOX_COLUMNS, "score")  # the columns after image and label
+    kept_numbers: ClassVar = (*numbers, "roundness")  # all that `restore` needs
 
     def __post_init__(self) -> None:
         check_min_score(self.min_score)
 
     def run(self, image: Source) -> Detections:
-        return self.finish(image, find_tiled(self.model, image, self.settings, self.min_score))
-
-    def finish(self, image: Source, found: Detections) -> Detections:
-        if self.overlays:
-            self.overlays.draw(image, found, self.model.labels, self.settings.bands)
-        return found
+        return find_tiled(self.model, image, self.settings, self.min_score)
 
     @staticmethod
     def rows(found: Detections) -> Iterator[tuple]:
-        columns = (found.labels, *found.boxes.T, found.scores)
+        """Return each object's label and `kept_numbers`."""
+        columns = (found.labels, *found.boxes.T, found.scores, found.roundness)
         return zip(*(column.tolist() for column in columns), strict=True)
+
+    @staticmethod
+    def restore(rows: Sequence[tuple]) -> Detections:
+        """Undo `rows`."""
+        labels, scores, roundness = ([row[column] for row in rows] for column in (0, -2, -1))
+        return Detections.of([row[1:-2] for row in rows], labels, scores, roundness)
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Classify:
 
     title: ClassVar = "Classifying"
     numbers: ClassVar = ("score",)
+    kept_numbers: ClassVar = numbers
 
     def run(self, image: Source) -> list[tuple[str, float]]:
         decoded = images.read_image(image, self.settings.bands, colour=self.model.uses_colour)
@@ -62,6 +66,10 @@ class Classify:
     @staticmethod
     def rows(scores: list[tuple[str, float]]) -> Iterator[tuple]:
         return iter(scores)
+
+    @staticmethod
+    def restore(rows: Sequence[tuple]) -> list[tuple[str, float]]:
+        return [(label, score) for label, score in rows]
 
 
 Task = Detect | Classify

@@ -1,90 +1,157 @@
 """A task's results as an output: streamed to Parquet, or gathered here for the other formats."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from phm_dask.data.image import Source
 from phm_dask.errors import PhmError
-from phm_dask.files import images, output, parts, paths
-from phm_dask.files.formats import EXPORT_FORMATS, check_output, list_sources, write_annotations
+from phm_dask.files import images, output, parts, paths, signatures
+from phm_dask.files.formats.datasets import Sources, list_sources
 from phm_dask.files.formats.sheets import write_rows
-from phm_dask.files.permissions import require_writable
-from phm_dask.graphs.batches import Outcome, outcomes, record_of, rows
-from phm_dask.graphs.cluster import compute, persist
-from phm_dask.graphs.overlays import Overlays
+from phm_dask.files.formats.writing import EXPORT_FORMATS, output_path, write_annotations
+from phm_dask.files.locks import locked
+from phm_dask.files.permissions import is_within, refuse_inputs, require_writable
+from phm_dask.graphs.batches import Outcome, rows
+from phm_dask.graphs.gathering import Gathered, retry_of
+from phm_dask.graphs.overlays import SUFFIX, Overlays
 from phm_dask.graphs.presence import require_visible
 from phm_dask.graphs.report import Report
-from phm_dask.graphs.resume import stream
+from phm_dask.graphs.resume import Retry, describe
+from phm_dask.graphs.streaming import job_folder, stream
 from phm_dask.graphs.tasks import Classify, Detect, Task
+
+if TYPE_CHECKING:
+    from phm_dask.files.geojson import Georeference
 
 FORMATS = (*EXPORT_FORMATS, "geojson")
 
+# Writes the outcomes of the images that are done, given whether it may replace earlier output.
+_Writer = Callable[[dict[str, Outcome], bool], None]
+
 
 def write_detections(
-    task: Detect, sources: Any, path: str, format: str | None, overlays: str | None, overwrite: bool
+    task: Detect,
+    sources: Sources,
+    path: str,
+    format: str | None,
+    overlays: str | None,
+    overwrite: bool,
 ) -> Report:
     """Check the output, and only then do the work."""
     if format is None and paths.suffix(path) == ".geojson":
         format = "geojson"
-    _check(path, format, overwrite)
-    listed = list_sources(sources)
+    if format not in (None, *FORMATS):
+        raise PhmError(f"the format is {format!r}, but must be one of {', '.join(FORMATS)}")
+    path = path if format == "geojson" else output_path(path, format)
+    listed = _checked_sources(sources, path)
     if overlays:
-        _prepare_overlays(overlays, overwrite or paths.exists(parts.unfinished_folder(path)))
-        task = replace(task, overlays=Overlays.of(overlays, listed))
+        task = replace(task, overlays=_checked_overlays(overlays, listed, path))
     if format == "geojson":
-        return _to_geojson(task, listed, path)
+        return _gather(task, listed, path, format, overwrite, _geojson_writer(listed, path))
     if format is None and paths.suffix(path) == ".parquet":
-        return stream(task, listed, path, overwrite)
-    results, report = _gather(task, listed)
-    found = ((image, outcome.result) for image, outcome in results.items())
-    write_annotations(path, found, format, overwrite=overwrite, labels=task.model.labels)
-    return report
+        return _stream(task, listed, path, overwrite)
+
+    def write(done: dict[str, Outcome], overwrite: bool) -> None:
+        found = ((image, outcome.result) for image, outcome in done.items())
+        write_annotations(path, found, format, overwrite=overwrite, labels=task.model.labels)
+
+    return _gather(task, listed, path, format, overwrite, write)
 
 
-def write_scores(task: Classify, sources: Any, path: str, overwrite: bool) -> Report:
+def write_scores(task: Classify, sources: Sources, path: str, overwrite: bool) -> Report:
     """Like `write_detections`, for the table of images, labels and scores."""
     if paths.suffix(path) not in (".csv", ".parquet"):
         raise PhmError(f"{paths.redact(path)} must end in .csv or .parquet")
-    _check(path, None, overwrite)
+    listed = _checked_sources(sources, path)
     if paths.suffix(path) == ".parquet":
-        return stream(task, list_sources(sources), path, overwrite)
-    results, report = _gather(task, list_sources(sources))
-    with output.new_file(path) as file:
-        write_rows(file, [("image", "label", *task.numbers), *rows(results.values(), Classify)])
+        return _stream(task, listed, path, overwrite)
+
+    def write(done: dict[str, Outcome], overwrite: bool) -> None:
+        with output.new_output(path, overwrite) as draft, open(draft, "wb") as file:
+            write_rows(file, [("image", "label", *task.numbers), *rows(done.values(), Classify)])
+
+    return _gather(task, listed, path, None, overwrite, write)
+
+
+def _checked_sources(sources: Sources, path: str) -> list[Source]:
+    """List the images, and make sure that the output can be written and is none of the input."""
+    require_writable(path)
+    sources = list(sources) if isinstance(sources, Iterator) else sources
+    named = sources if isinstance(sources, list | tuple | set) else [sources]
+    refuse_inputs(path, (paths.absolute(s) for s in named if isinstance(s, str | os.PathLike)))
+    listed = list_sources(sources)
+    refuse_inputs(path, (source for source in listed if isinstance(source, str)))
+    return listed
+
+
+def _checked_overlays(folder: str, sources: Sequence[Source], path: str) -> Overlays:
+    if is_within(folder, path):
+        raise PhmError(f"the overlays cannot go inside the output {paths.redact(path)}")
+    require_writable(paths.join(folder, "overlay"))
+    overlays = Overlays.of(folder, sources)
+    if drawn := [s for s in sources if isinstance(s, str) and s.endswith(SUFFIX)]:
+        names = set(map(paths.name, drawn))
+        for target in map(overlays.path_for, sources):
+            if paths.name(target) in names:
+                refuse_inputs(target, drawn)
+    return overlays
+
+
+def _stream(task: Task, sources: Sequence[Source], path: str, overwrite: bool) -> Report:
+    job = describe(task)
+    with locked(parts.unfinished_folder(path)):  # jobs for one table share that folder
+        retry = Retry.of(path, job, sources)
+        overwrite = overwrite or retry.loses_nothing
+        output.refuse_existing(path, overwrite)
+        with _drawing(task, overwrite or paths.exists(job_folder(path, job))):
+            return stream(task, job, sources, path, retry, overwrite)
+
+
+def _gather(
+    task: Task,
+    sources: Sequence[Source],
+    path: str,
+    format: str | None,
+    overwrite: bool,
+    write: _Writer,
+) -> Report:
+    retry = retry_of(task, sources, path, format)
+    overwrite = overwrite or retry.loses_nothing
+    output.refuse_existing(path, overwrite)
+    if format in (None, "geojson") and paths.is_folder(path):
+        raise PhmError(f"{paths.redact(path)} is a folder, but this output is one file")
+    if paths.exists(path) and signatures.is_label_table(path):
+        raise PhmError(f"{paths.redact(path)} holds labels, which results never replace")
+    with _drawing(task, overwrite):
+        gathered = Gathered.of(task, sources, retry)
+    report = gathered.report()
+    write(gathered.done(), overwrite)
+    gathered.keep_for_retry(path, format)
     return report
 
 
-def _check(path: str, format: str | None, overwrite: bool) -> None:
-    if format not in (None, *FORMATS):
-        raise PhmError(f"the format is {format!r}, but must be one of {', '.join(FORMATS)}")
-    if format == "geojson":
-        output.refuse_existing(path, overwrite)
-    else:
-        check_output(path, format, overwrite or parts.is_barred(path))
-    require_writable(path)
-
-
-def _prepare_overlays(folder: str, may_exist: bool) -> None:
-    output.refuse_existing(folder, may_exist)
-    require_writable(paths.join(folder, "overlay"))
-    if not paths.is_url(folder):
-        os.makedirs(folder, exist_ok=True)
+@contextmanager
+def _drawing(task: Task, may_exist: bool) -> Iterator[None]:
+    """Keep the folder of the task's overlays, if it has any, to this job."""
+    if not isinstance(task, Detect) or not task.overlays:
+        yield
+        return
+    folder = task.overlays.folder
+    with locked(paths.join(folder, "overlays")):
+        if not may_exist and output.is_taken(folder):
+            raise output.already_exists(folder)
         require_visible(folder)
+        yield
 
 
-def _gather(task: Task, sources: Sequence[Source]) -> tuple[dict[str, Outcome], Report]:
-    """Bring the results here, so the workers need not see the output. Failures are left out."""
-    (found,) = compute(*persist(outcomes(task, sources), title=task.title))
-    done = {str(image): one for image, one in zip(sources, found, strict=True) if not one.error}
-    return done, Report.of([(map(str, sources), record_of(found))])
-
-
-def _to_geojson(task: Detect, sources: Sequence[Source], path: str) -> Report:
+def _geojson_writer(sources: Sequence[Source], path: str) -> _Writer:
+    """Refuse scenes that have no place on Earth, before the work."""
     from phm_dask.files.geojson import read_georeference, write_geojson
 
-    def place_of(image: str) -> Any:
+    def place_of(image: str) -> "Georeference | None":
         try:
             images.image_shape(image)
         except PhmError:
@@ -95,6 +162,13 @@ def _to_geojson(task: Detect, sources: Sequence[Source], path: str) -> Report:
     if len(files) < len(sources):
         raise PhmError("an array is not georeferenced, and GeoJSON needs that")
     places = dict(zip(files, paths.map_files(place_of, files), strict=True))
-    results, report = _gather(task, sources)
-    write_geojson(path, ((one.image, places[image], one.result) for image, one in results.items()))
-    return report
+
+    def write(done: dict[str, Outcome], overwrite: bool) -> None:
+        scenes = (
+            (one.image, places[image] or read_georeference(image), one.result)
+            for image, one in done.items()
+        )
+        with output.new_output(path, overwrite) as draft:
+            write_geojson(draft, scenes)
+
+    return write

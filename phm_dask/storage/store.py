@@ -8,13 +8,13 @@ or the new one, even where folders cannot be renamed.
 import hashlib
 import json
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from phm_dask.detection.model import Model
 from phm_dask.errors import PhmError
-from phm_dask.files import output, paths
+from phm_dask.files import output, paths, stores
+from phm_dask.files.locks import locked
 from phm_dask.settings import Settings
 from phm_dask.storage import trees
 from phm_dask.storage.arrays import ArrayReader, ArrayWriter
@@ -96,21 +96,24 @@ def is_model(path: str) -> bool:
 def check_target(path: str, overwrite: bool) -> None:
     """Raise unless a model may be saved here. Nothing but a model is ever replaced."""
     if is_model(path):
-        if _ROOT in _entries(path):  # without it, these are the remains of an interrupted upload
-            output.refuse_existing(path, overwrite)
-    elif _entries(path) or (paths.exists(path) and not paths.is_folder(path)):
+        # Without a root, these are the remains of an interrupted upload.
+        if _ROOT in _entries(path) and not overwrite:
+            raise output.already_exists(path)
+    elif output.is_taken(path):
         raise PhmError(f"{paths.redact(path)} already exists and is not a model; name another path")
 
 
 def save_model(path: str, model: Model, settings: Settings, overwrite: bool = False) -> None:
     """Save a model. The same model and settings always give the same bytes."""
-    check_target(path, overwrite)
     manifest, files = _encode(model, settings)
-    if paths.is_url(path) or is_model(path):
-        _write(path, manifest, files)
-    else:
-        with output.new_folder(path) as draft:
-            _write(draft, manifest, files)
+    with locked(path):  # another save would remove our arrays as outdated
+        check_target(path, overwrite)
+        if paths.is_url(path) or is_model(path):
+            _write(path, manifest, files)
+        else:
+            with output.draft_of(path) as draft:
+                _write(draft, manifest, files)
+                output.move(draft, path)
 
 
 def from_newer_release(path: str) -> PhmError:
@@ -139,30 +142,22 @@ def _write(path: str, manifest: dict[str, Any], files: dict[str, bytes]) -> None
     root = {"zarr_format": 3, "node_type": "group", "attributes": manifest}
     try:
         for name, data in files.items():
-            _write_file(paths.join(path, current, name), data)
+            output.write_bytes(paths.join(path, current, name), data)
     except BaseException:
         _remove(path, {current} - earlier)
         raise
-    _write_file(paths.join(path, _ROOT), json.dumps(root, indent=1).encode())
+    output.write_bytes(paths.join(path, _ROOT), json.dumps(root, indent=1).encode())
     _remove(path, earlier - {current})
-
-
-def _write_file(path: str, data: bytes) -> None:
-    with output.new_file(path) as file:
-        file.write(data)
 
 
 def _remove(path: str, folders: set[str]) -> None:
     for folder in folders:
-        system, inner = paths.filesystem(paths.join(path, folder))
-        with suppress(OSError):  # unused arrays do no harm, and the next save tries again
-            system.rm(inner, recursive=True)
+        stores.remove_folder(paths.join(path, folder))
 
 
 def _entries(path: str) -> list[str]:
     """Name what a folder holds. Anything else holds nothing."""
-    system, inner = paths.filesystem(path)
-    system.invalidate_cache()
+    system, inner = stores.fresh(path)
     if not paths.is_folder(path):
         return []
     with paths.naming(path, "list"):

@@ -12,19 +12,19 @@ from phm_dask.files.formats import coco, cvat, dota, parquet, yolo
 from phm_dask.files.formats.exports import Annotations, Export, Page, pages_of
 from phm_dask.files.formats.sheets import write_rows
 from phm_dask.files.formats.table import LABEL_COLUMNS
+from phm_dask.files.permissions import refuse_inputs
 
 
 class _Writer(NamedTuple):
     write: Callable[[str, Export], None]
     file_name: str = ""  # of a format that is one file, for when the output names a folder
-    contents: tuple[str, ...] = ()  # of a format that is a folder
 
 
 _WRITERS = {
     "coco": _Writer(coco.write, "annotations.json"),
     "cvat": _Writer(cvat.write, "annotations.xml"),
-    "dota": _Writer(dota.write, contents=("images", "labelTxt", dota.NAMES_FILE)),
-    "yolo-obb": _Writer(yolo.write, contents=("images", "labels", "data.yaml")),
+    "dota": _Writer(dota.write),
+    "yolo-obb": _Writer(yolo.write),
 }
 EXPORT_FORMATS = tuple(_WRITERS)
 
@@ -37,6 +37,13 @@ _TYPES = {
 
 def check_output(path: paths.PathLike, format: str | None = None, overwrite: bool = False) -> str:
     """Refuse what `write_annotations` would, before any work. Return the absolute path to write."""
+    path = output_path(path, format)
+    output.refuse_existing(path, overwrite)
+    return path
+
+
+def output_path(path: paths.PathLike, format: str | None) -> str:
+    """Check that a name suits a format, and return the absolute path of the file or folder."""
     ends_in_slash, path = os.fspath(path).endswith(("/", os.sep)), paths.absolute(path)
     is_table, formats = paths.suffix(path) in (".csv", ".parquet"), ", ".join(EXPORT_FORMATS)
     if format is None and not is_table:
@@ -48,8 +55,6 @@ def check_output(path: paths.PathLike, format: str | None = None, overwrite: boo
         raise PhmError(f"{paths.redact(path)} names a native table, but the format is {format}")
     if format and _WRITERS[format].file_name and (ends_in_slash or paths.is_folder(path)):
         path = paths.join(path, _WRITERS[format].file_name)
-    output.refuse_existing(path, overwrite)
-    output.refuse_foreign(path, _WRITERS[format].contents if format else ("*.parquet", "_*"))
     return path
 
 
@@ -67,12 +72,16 @@ def write_annotations(
     written as they come. ``labels`` names classes to declare even if no object has them.
     """
     path = check_output(path, format, overwrite)
-    if format:
-        export = Export.of(annotations, labels)
-        if _WRITERS[format].contents:
-            _refuse_replacing_images(path, export)
-        _WRITERS[format].write(path, export)
-        return
+    with output.new_output(path, overwrite) as draft:
+        if format:
+            export = Export.of(annotations, labels)
+            refuse_inputs(path, (str(page.image) for page in export.pages))
+            _WRITERS[format].write(draft, export)
+        else:
+            _write_table(draft, annotations)
+
+
+def _write_table(path: str, annotations: Annotations) -> None:
     extra = _tags_in_use(annotations) if isinstance(annotations, Dataset) else ["score"]
     columns = [*LABEL_COLUMNS, *extra]
     rows = (row for page in pages_of(annotations) for row in _rows(page, extra))
@@ -81,11 +90,6 @@ def write_annotations(
     else:
         with output.new_file(path) as file:
             write_rows(file, chain([columns], rows))
-
-
-def _refuse_replacing_images(folder: str, export: Export) -> None:
-    if any(page.image.replace("\\", "/").startswith(f"{folder}/") for page in export.pages):
-        raise PhmError(f"{paths.redact(folder)} holds the images themselves; write somewhere else")
 
 
 def _tags_in_use(dataset: Dataset) -> list[str]:
