@@ -45,6 +45,7 @@ def test_an_empty_folder_marker_is_nothing(bucket, put, tmp_path):
     assert len(pd.read_parquet(f"{bucket}/a.parquet")) == 3
 
 
+@pytest.mark.filterwarnings("ignore:The asyn(core|chat) module")  # which the server uses
 def test_parquet_and_models_on_ftp(ftp, tmp_path):
     images = write_blob_images(tmp_path / "images", 5)
     blob_detector().save(f"{ftp}/new/model")

@@ -7,7 +7,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable
-from typing import Annotated, NoReturn, ParamSpec
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -15,16 +15,14 @@ import phm_dask
 from phm_dask.cli import applying, inspecting, learning
 from phm_dask.errors import PhmError
 
-Options = ParamSpec("Options")
 
-
-def _interruptible(command: Callable[Options, None]) -> Callable[Options, None]:
+def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
     """Answer Ctrl-C with one line. Typer gives the exit status."""
 
     @functools.wraps(command)
-    def guarded(*arguments: Options.args, **options: Options.kwargs) -> None:
+    def guarded(**options: object) -> None:
         try:
-            command(*arguments, **options)
+            command(**options)
         except KeyboardInterrupt as interrupt:
             notes = getattr(interrupt, "__notes__", ())
             logging.getLogger("phm_dask").error(" ".join(["Interrupted.", *notes]))
