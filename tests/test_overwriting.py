@@ -97,6 +97,13 @@ def test_an_output_folder_that_holds_the_images_stays(work, capsys):
     assert_refused("detect model linked -o set --format dota", "input", capsys)
 
 
+@pytest.mark.parametrize("out", [".", "new/"])
+def test_a_single_file_goes_into_a_folder_that_may_hold_the_input(work, out):
+    for _ in range(2):
+        assert phm("detect", "model", "images", "-o", out, "--format", "coco", "--overwrite") == 0
+    assert Path(out, "annotations.json").is_file()
+
+
 def test_a_table_of_the_first_release_is_known(work, capsys):
     shutil.copytree(ROOT / "tests/stored/format-1/default.parquet", "a.parquet")
     Path("a.parquet/mine.parquet").write_text("mine")

@@ -235,7 +235,8 @@ def test_geojson_has_places_and_compass_headings(detector, tmp_path, turn, headi
         file.write(blob_image([(20, 10, 20, 255)]), 1)
     if kind == "url":
         fsspec.filesystem("memory").put_file(image, image := f"memory://{tmp_path.name}/scene.tif")
-    detector.detect_to(image, tmp_path / "found.geojson")
+    for overwrite in (False, True):
+        detector.detect_to(image, tmp_path / "found.geojson", overwrite=overwrite)
     (feature,) = json.loads((tmp_path / "found.geojson").read_text())["features"]
     outline = pytest.importorskip("shapely.geometry").shape(feature["geometry"])
     assert outline.centroid.coords[0] == pytest.approx((15, 60), abs=1e-6)

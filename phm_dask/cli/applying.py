@@ -34,11 +34,14 @@ def detect(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Find objects in images. An interrupted .parquet job resumes."""
-    options.refuse_inputs(out, model, config)
+    from phm_dask.graphs.writing import destination
+
+    path, format = destination(out, format)
+    options.refuse_inputs(path, model, config)
     estimator = options.loaded(model, config, assignments)
     with phm_dask.cluster(workers, scheduler):
         report = estimator.detect_to(
-            images, out, min_score=min_score, format=format, overlays=overlays, overwrite=overwrite
+            images, path, min_score=min_score, format=format, overlays=overlays, overwrite=overwrite
         )
     _conclude(report, "detection", out)
 

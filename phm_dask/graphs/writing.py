@@ -32,6 +32,15 @@ FORMATS = (*EXPORT_FORMATS, "geojson")
 _Writer = Callable[[dict[str, Outcome], bool], None]
 
 
+def destination(path: paths.PathLike, format: str | None) -> tuple[str, str | None]:
+    """Return the file or folder that detections go to, and their format."""
+    if format not in (None, *FORMATS):
+        raise PhmError(f"the format is {format!r}, but must be one of {', '.join(FORMATS)}")
+    if format == "geojson" or (not format and paths.suffix(os.fspath(path)) == ".geojson"):
+        return paths.absolute(path), "geojson"
+    return output_path(path, format), format
+
+
 def write_detections(
     task: Detect,
     sources: Sources,
@@ -41,11 +50,7 @@ def write_detections(
     overwrite: bool,
 ) -> Report:
     """Check the output, and only then do the work."""
-    if format is None and paths.suffix(path) == ".geojson":
-        format = "geojson"
-    if format not in (None, *FORMATS):
-        raise PhmError(f"the format is {format!r}, but must be one of {', '.join(FORMATS)}")
-    path = path if format == "geojson" else output_path(path, format)
+    path, format = destination(path, format)
     listed = _checked_sources(sources, path)
     if overlays:
         task = replace(task, overlays=_checked_overlays(overlays, listed, path))
