@@ -250,12 +250,16 @@ def test_a_local_cluster_listens_on_loopback_only(job, tmp_path):
     assert_undisturbed(tmp_path)
 
 
-def test_ctrl_c_while_workers_start_is_one_line(job):
+@pytest.mark.parametrize("working", [False, True])
+def test_ctrl_c_with_workers_is_one_line(job, tmp_path, working):
+    (tmp_path / "hang").touch()
     options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     with started(*PHM, *job, "--workers", 1, **options) as client:
         wait_until(lambda: len(client.children()) >= 2)  # the resource tracker, and a worker
+        wait_until(lambda: not working or not (tmp_path / "hang").exists())
         os.killpg(client.pid, signal.SIGINT)  # as a terminal does
-        assert (client.communicate()[1], client.returncode) == ("Interrupted.\n", 130)
+        (line,) = client.communicate()[1].splitlines()
+    assert (line.split()[0], client.returncode) == ("Interrupted.", 130)
 
 
 def test_a_script_without_a_main_guard_is_told_so_once(tmp_path):

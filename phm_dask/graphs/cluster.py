@@ -115,7 +115,8 @@ def _on_cluster(client: "Client", collections: tuple, title: str, gather: bool) 
     with explaining_losses(), dask.config.set(_LARGE_GRAPHS), tqdm(desc=title, **_BAR) as bar:
         prepare_workers(client)
         started = (client.compute if gather else client.persist)(graphs) if graphs else []
-        follow(started, bar)
+        if gather or not bar.disable:  # interrupted while it waits, `gather` logs a traceback
+            follow(started, bar)
         return repack(client.gather(started) if gather else started)
 
 

@@ -155,9 +155,7 @@ def _holding_interrupts() -> Iterator[None]:
 
 
 def follow(collections: Sequence[object], bar: tqdm) -> None:
-    """Count the finished partitions of futures or persisted collections, if anyone is watching."""
-    if bar.disable:
-        return
+    """Wait for futures or persisted collections, and count their finished partitions."""
     results = futures_of(collections)
     bar.total = len(results)
     for result in as_completed(results):
