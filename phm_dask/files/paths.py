@@ -4,7 +4,6 @@ A URL keeps its credentials while it is in use, because workers need them. Pass 
 before it goes into a message, a model or a result.
 """
 
-import hashlib
 import os
 import posixpath
 import re
@@ -17,6 +16,7 @@ from urllib.parse import unquote
 import fsspec
 
 from phm_dask.errors import PhmError
+from phm_dask.files.redaction import logins, redact
 
 PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
@@ -26,19 +26,6 @@ _URL = re.compile(r"([a-z][\w+.-]+::)*[a-z][\w+.-]+://", re.IGNORECASE)
 # "::" chains a URL to the next one, or an archive to its file. Elsewhere it is part of a name.
 _ARCHIVES = ("zip://", "tar://", "libarchive://", "dir://")
 _COLONS = "\ue000"  # stands for such a "::" while fsspec parses the URL
-# A password may hold slashes, as cloud keys do, but "host:80/a@2x.png" is a port and a file name.
-_USER = re.compile(r"(\w*://)([^/\s]*@|[^/\s:@]+:(?!\d+/|:)(?:(?!://)[^\s@])*@)")
-# In these, what stands before "@" is a container, a bucket or a file's name, and not a user.
-_NO_USERS = re.compile(r"(abfss?|wasbs?|az|adl|oci|memory|zip|tar)://[^:]*$")
-_PARAMETER = re.compile(r"(?<=[?&])([\w.-]+)=([^&\s'\"]*?)(?=[&\s'\"]|[:,] |$)")
-_SECRET = re.compile(
-    r"token|secret|passw|pwd|credential|signature|jwt|hmac|authoriz|authent|session"
-    r"|(api|access|private|subscription|auth|pass)[-_.]?(key|code)"
-    r"|(^|[-_.])(sig|auth|pass|policy)($|[-_.])",
-    re.IGNORECASE,
-)
-# These name the image on some servers, and hold a secret on others.
-_PERHAPS_SECRET = re.compile(r"key(s|id)?($|[-_.])|^code$|(sig|auth|pass)$", re.IGNORECASE)
 
 
 def is_url(path: str) -> bool:
@@ -59,23 +46,6 @@ def absolute(path: PathLike) -> str:
             text = text[1:]
         text = text if os.path.exists(text) else unquote(text)
     return text if is_url(text) else os.path.abspath(os.path.expanduser(text))
-
-
-def redact(text: str) -> str:
-    """Remove users, passwords, signatures and tokens from every URL, and keep what names a file."""
-    if "://" not in text:
-        return text
-    text = _USER.sub(lambda login: login[0] if _NO_USERS.match(login[0]) else login[1], text)
-    return _PARAMETER.sub(_masked, text)
-
-
-def _masked(parameter: re.Match[str]) -> str:
-    key, value = parameter.groups()
-    if _SECRET.search(key):
-        return f"{key}=***"
-    if _PERHAPS_SECRET.search(key) and not value.startswith("***"):  # a digest keeps images apart
-        return f"{key}=***{hashlib.sha256(os.fsencode(value)).hexdigest()[:12]}"
-    return parameter[0]
 
 
 def _split(path: str) -> tuple[str, str, str]:
@@ -158,7 +128,7 @@ def naming(path: str, action: str = "read") -> Iterator[None]:
         else:
             cause = error.__cause__ or error
             reason = getattr(cause, "strerror", None) or str(cause) or type(cause).__name__
-        for _, login in _USER.findall(path):
+        for login in logins(path):
             reason = reason.replace(login, "").replace(login.partition(":")[2][:-1] or login, "")
         raise PhmError(redact(f"cannot {action} {path}: {' '.join(reason.split())}")) from None
 
@@ -168,7 +138,7 @@ def filesystem(path: str) -> tuple[fsspec.AbstractFileSystem, str]:
     if not is_url(path):
         return fsspec.filesystem("file"), path
     with naming(path, "reach"):
-        if _USER.search(path) and re.search(r"\b(s3a?|gs|gcs)://", path):
+        if logins(path) and re.search(r"\b(s3a?|gs|gcs)://", path):
             # The client would take the keys for a bucket's name, and quote them in its error.
             raise OSError("give this store's keys in its environment variables, not in the URL")
         scheme, body, tail = _split(path)

@@ -172,7 +172,7 @@ def _checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _json_checksum(value: Any) -> str:
+def _json_checksum(value: object) -> str:
     return _checksum(json.dumps(value, sort_keys=True).encode())
 
 
