@@ -11,6 +11,7 @@ from phm_dask.data.dataset import Dataset, LabelledImage
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
 from phm_dask.files.formats import dataset_from_frame, load_dataset
+from phm_dask.files.formats.marks import require_all_labels
 from phm_dask.files.formats.splits import Split
 from phm_dask.files.missing import require_images
 from phm_dask.graphs.presence import require_visible
@@ -30,7 +31,7 @@ def as_dataset(
     import pandas as pd
 
     if isinstance(source, pd.DataFrame):
-        return dataset_from_frame(source)
+        return dataset_from_frame(source, split)
     raise PhmError(
         f"labelled images are a path, a Dataset or a pandas DataFrame, not {type(source).__name__};"
         " for arrays, use Dataset.from_arrays(images, boxes, labels)"
@@ -41,10 +42,12 @@ def training_set(
     source: "Dataset | paths.PathLike | pd.DataFrame", labels: Sequence[str] | None
 ) -> Dataset:
     """Load a data set if need be, keep the wanted classes, and name every missing image."""
-    dataset = chosen_classes(as_dataset(source), labels)
+    dataset = as_dataset(source)
+    require_images(dataset, "`phm train --skip-missing` goes on without them")
+    require_all_labels(dataset)
+    dataset = chosen_classes(dataset, labels)
     if not dataset.labels:
         raise PhmError("there is nothing to learn from: the data set has no labelled object")
-    require_images(dataset, "`phm train --skip-missing` goes on without them")
     require_visible(*(item.image for item in dataset if isinstance(item.image, str)))
     return dataset
 

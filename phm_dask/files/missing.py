@@ -41,6 +41,13 @@ def require_images(images: Dataset | Iterable[Source], advice: str = "") -> None
         raise PhmError(f"{count} missing: {named}{more}{advice and '; '}{advice}")
 
 
+def require_readable(images: Iterable[str]) -> None:
+    """Raise an error that names the missing images, or else the first with a damaged header."""
+    wanted = list(images)
+    require_images(wanted)
+    paths.map_files(image_shape, wanted)
+
+
 def without_unreadable(dataset: Dataset) -> Dataset:
     """Drop the images that are missing or damaged, and name each in a warning.
 

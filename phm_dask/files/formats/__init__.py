@@ -3,11 +3,10 @@
 from phm_dask.files.formats.datasets import (
     dataset_from_frame,
     is_detections,
-    list_images,
-    list_sources,
     load_dataset,
     read_detections,
 )
+from phm_dask.files.formats.sources import list_images, list_sources
 from phm_dask.files.formats.writing import EXPORT_FORMATS, check_output, write_annotations
 
 __all__ = [

@@ -5,17 +5,19 @@ import posixpath
 from phm_dask.files import paths
 from phm_dask.files.formats.finder import IMAGE_FOLDERS
 from phm_dask.files.formats.marks import Entry, Mark, from_corners, label_of
+from phm_dask.files.formats.sizes import shape_if_readable
 from phm_dask.files.formats.splits import part_of_folder
-from phm_dask.files.images import image_shape
 
 BACKGROUND = "background"
 
 
-def whole_image(image: str, label: str) -> Entry:
-    if label.lower() == BACKGROUND:
+def whole_image(image: str, *labels: str) -> Entry:
+    """Give an image one object for each label."""
+    if not (classes := [label_of(label) for label in labels if label.lower() != BACKGROUND]):
         return Entry(image, [])
-    height, width = image_shape(image)
-    return Entry(image, [Mark(from_corners(0, 0, width, height), label_of(label))])
+    if (shape := shape_if_readable(image)) is None:
+        return Entry(image, [], needs_image=image)
+    return Entry(image, [Mark(from_corners(0, 0, shape[1], shape[0]), name) for name in classes])
 
 
 def read(folder: str, images: list[str]) -> list[Entry]:

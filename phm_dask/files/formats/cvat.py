@@ -1,7 +1,6 @@
 """CVAT's XML for images."""
 
 import re
-from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from phm_dask.files import output, paths
@@ -16,33 +15,41 @@ from phm_dask.files.formats.marks import (
     from_corners,
     from_outline,
     label_of,
+    score_among,
     stated_shape,
 )
 
 _CORNERS = ("xtl", "ytl", "xbr", "ybr")
 _FLAGS = ("difficult", "truncated")
+# CVAT drops the attributes that a label does not declare: each one's input type, default and values.
+_DECLARED = {**dict.fromkeys(_FLAGS, ("checkbox", "false", "false")), "score": ("text", "", "")}
 
 
 def recognises(document: Document) -> bool:
-    return document.suffix == ".xml" and bool(re.search(r"<(\w+:)?annotations\b", document.text))
+    return document.is_xml_with("annotations")
 
 
 def read(document: Document, finder: Finder) -> list[Entry]:
     if (track := document.xml.find("track")) is not None:
-        raise document.error("these are video tracks; export as 'CVAT for images'", track.line)
-    entries = []
+        raise document.error("these are video tracks; export as 'CVAT for images'", track)
+    entries, parts = [], {image.get("subset") for image in document.xml.findall("image")}
     for image in document.xml.findall("image"):
-        with document.at(image.line):
-            path = finder.image(image.attrib["name"], document.path, image.get("path"))
+        with document.at(image):
+            part, name = image.get("subset", ""), image.attrib["name"]
+            filed = f"{part}/{name}"  # as a project's export holds its images
+            is_filed = part and (
+                len(parts) > 1 or finder.exists(finder.image(filed, document.path))
+            )
+            path = finder.image(filed if is_filed else name, document.path, image.get("path"))
         marks, others = [], 0
         for node in image:
-            with document.at(node.line):
+            with document.at(node):
                 if node.get("label") != "" and (box := _box(node)):
                     marks.append(_mark(node, box))
                 else:
                     others += 1
         shape = stated_shape(image.get("height"), image.get("width"))
-        entries.append(Entry(path, marks, shape, others))
+        entries.append(Entry(path, marks, shape, others, part=part))
     if (
         len(entries) == 1
         and not finder.exists(entries[0].image)
@@ -52,7 +59,7 @@ def read(document: Document, finder: Finder) -> list[Entry]:
     return entries
 
 
-def _box(node: Any) -> Box | None:
+def _box(node: Element) -> Box | None:
     def numbers(*names: str) -> list[float]:
         return [number(node.get(name), name) for name in names]
 
@@ -71,10 +78,10 @@ def _box(node: Any) -> Box | None:
     return None
 
 
-def _mark(node: Any, box: Box) -> Mark:
-    extra = {child.get("name"): child.text or "" for child in node.findall("attribute")}
+def _mark(node: Element, box: Box) -> Mark:
+    extra = {child.get("name", ""): child.text or "" for child in node.findall("attribute")}
     difficult, truncated = (flag(extra.get(name), name) for name in _FLAGS)
-    score = number(extra.get("score") or 1, "score")
+    score = score_among(extra)
     return Mark(box, label_of(node.get("label")), difficult, truncated, score=score)
 
 
@@ -83,7 +90,7 @@ def write(path: str, export: Export) -> None:
     SubElement(root, "version").text = "1.1"
     labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
     for label in export.labels:
-        SubElement(SubElement(labels, "label"), "name").text = label
+        labels.append(_declaration(label))
     for count, (page, name, (height, width)) in enumerate(export.described()):
         size = {"width": str(width), "height": str(height), "path": paths.redact(page.image)}
         image = SubElement(root, "image", {"id": str(count), "name": name, **size})
@@ -91,6 +98,18 @@ def write(path: str, export: Export) -> None:
     indent(root)
     with output.new_file(path) as file:
         ElementTree(root).write(file, "utf-8", xml_declaration=True)
+
+
+def _declaration(label: str) -> Element:
+    element = Element("label")
+    SubElement(element, "name").text = label
+    attributes = SubElement(element, "attributes")
+    for name, facts in _DECLARED.items():
+        attribute = SubElement(attributes, "attribute")
+        tags = ("name", "mutable", "input_type", "default_value", "values")
+        for tag, text in zip(tags, (name, "False", *facts), strict=True):
+            SubElement(attribute, tag).text = text
+    return element
 
 
 def _element(page: Page, row: int) -> Element:

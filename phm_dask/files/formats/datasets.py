@@ -1,66 +1,69 @@
-"""Data sets, lists of images and tables of detections, from whatever users name."""
+"""Data sets and tables of detections, from whatever users name."""
 
 import logging
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
-
-import numpy as np
-import PIL.Image
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.detections import Detections
-from phm_dask.data.image import NamedArray, Source
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
 from phm_dask.files.formats import coco, loading, table
-from phm_dask.files.formats.documents import (
-    DATA_SUFFIXES,
-    PROJECT_SUFFIXES,
-    Document,
-    FrameDocument,
-)
+from phm_dask.files.formats.documents import Document, FrameDocument
 from phm_dask.files.formats.finder import Finder
-from phm_dask.files.formats.frames import in_upright_frames
-from phm_dask.files.formats.marks import DescribedImage, Entry, Mark, as_objects
+from phm_dask.files.formats.marks import DescribedImage, Entry, Mark, are_detections, as_objects
+from phm_dask.files.formats.sheets import sheet_of
+from phm_dask.files.formats.sizes import fitted_to_images
 from phm_dask.files.formats.splits import Split
-from phm_dask.files.images import ImageSource, is_image, read_image
-from phm_dask.files.missing import require_images
+from phm_dask.files.missing import require_readable
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Sources = ImageSource | Dataset | Iterable[ImageSource | Dataset]
-
 
 log = logging.getLogger("phm_dask")
 
 
 def load_dataset(path: paths.PathLike, split: Split = "train") -> Dataset:
-    """Read an annotation file or a data set's folder, whose format is recognised from its files.
+    """Read a label file, or a data set's folder or zip archive, in a format that is recognised.
 
-    Where a folder or a ``data.yaml`` holds several parts, ``split`` chooses among them: "train",
-    "test" (the validation part, or else the test part) or "all".
+    Where the data set holds several parts, ``split`` chooses among them: "train", "test" (the
+    validation part, or else the test part) or "all".
     """
+    if not isinstance(path, str | os.PathLike):
+        raise PhmError(f"a data set is named by a path or a URL, not by {type(path).__name__}")
     if split not in ("train", "test", "all"):
         raise PhmError(f"split is {split!r}, but must be 'train', 'test' or 'all'")
-    return _dataset(loading.read_entries(paths.absolute(path), split))
+    return _dataset(loading.read_entries(paths.absolute(path), split, Finder()))
 
 
-def dataset_from_frame(frame: "pd.DataFrame") -> Dataset:
+def dataset_from_frame(frame: "pd.DataFrame", split: Split = "train") -> Dataset:
     """Read a table with the columns of a CSV file of labels.
 
     Relative paths start from the working directory.
     """
-    text = frame.to_csv(index=any(frame.index.names), lineterminator="\n")
-    return _dataset(loading.read_table(FrameDocument(text)))
+    document = FrameDocument(frame)
+    if not table.recognises(document):
+        raise document.error(f"it needs the columns {', '.join(table.LABEL_COLUMNS)}")
+    return _dataset(loading.read_document(document, split, Finder()))
 
 
 def _dataset(entries: list[Entry]) -> Dataset:
-    shapes, marks = {entry.image: entry.shape for entry in entries}, _marks_by_image(entries)
-    dataset = Dataset(tuple(DescribedImage(i, as_objects(m), shapes[i]) for i, m in marks.items()))
+    if doubt := next((entry.doubt for entry in entries if entry.doubt), None):
+        raise PhmError(f"{doubt}; remove it, or write oriented boxes as four corners")
+    if unsized := {entry.image: entry.needs_image for entry in entries if entry.needs_image}:
+        message = "The labels of %d missing or unreadable images cannot be read, such as in %s"
+        log.warning(message, len(unsized), paths.redact(next(iter(unsized.values()))))
+    shapes = {entry.image: entry.shape for entry in entries}
+    dataset = Dataset(
+        tuple(
+            DescribedImage(image, as_objects(marks), shapes[image], image in unsized)
+            for image, marks in _marks_by_image(entries).items()
+        )
+    )
     spellings: dict[str, str] = {}
     for label in dataset.labels:
         if (first := spellings.setdefault(label.casefold(), label)) != label:
@@ -69,99 +72,80 @@ def _dataset(entries: list[Entry]) -> Dataset:
 
 
 def is_detections(path: paths.PathLike) -> bool:
-    """Tell whether a path is a native table with scores."""
+    """Tell whether a path holds boxes with scores. A table tells by its columns alone."""
     path = paths.absolute(path)
-    if paths.suffix(path) != ".parquet" and paths.is_folder(path):
-        return False
-    return paths.suffix(path) in DATA_SUFFIXES and table.holds_detections(Document(path))
+    if _is_table(path):
+        return table.has_scores(Document(path))
+    with _quietly():
+        return are_detections(loading.read_entries(path, "all", Finder()))
 
 
 def read_detections(
-    path: paths.PathLike, data: paths.PathLike | None = None
+    path: paths.PathLike, data: paths.PathLike | Dataset | None = None
 ) -> dict[str, Detections]:
     """Read each image's detections, best first, from any format. Without scores, all are 1.
 
-    A list of COCO results holds only ids, so it needs the COCO file that they refer to as ``data``.
+    ``data`` is the ground truth, whose ids a list of COCO results uses, and whose images and
+    class names YOLO's saved predictions use.
     """
-    document = Document(paths.absolute(path))
-    if paths.suffix(document.path) == ".json" and isinstance(document.json, list):
-        truth = None if data is None else Document(paths.absolute(data))
-        entries = coco.read_results(document, truth, Finder())
+    document, finder = Document(paths.absolute(path)), Finder()
+    if paths.suffix(document.path) == ".json" and coco.is_results(document):
+        truth = None if data is None or isinstance(data, Dataset) else paths.absolute(data)
+        entries = coco.read_results(document, Document(truth) if truth else None, finder)
     else:
-        entries = loading.read_entries(document.path, "all")
+        if data is not None and not _is_table(document.path):
+            finder = _finder_after(data)
+        entries = loading.read_entries(document.path, "all", finder)
+    require_readable(entry.image for entry in entries if entry.needs_image)
+    if data is None and (doubt := next((entry.doubt for entry in entries if entry.doubt), None)):
+        log.warning("%s; it was not read as an angle", doubt)
     detections = {}
     for image, marks in _marks_by_image(entries).items():
-        if any(math.isnan(mark.score) for mark in marks):  # fine in labels that someone added
+        rows = [(m.box, m.label, 1.0 if m.score is None else m.score, m.roundness) for m in marks]
+        if any(math.isnan(row[2]) for row in rows):  # fine in labels that someone added
             raise document.error(f"a detection in {image} has an empty score")
-        rows = ((m.box, m.label, m.score) for m in sorted(marks, key=lambda mark: -mark.score))
+        rows.sort(key=lambda row: -row[2])
         detections[image] = Detections.of(*zip(*rows, strict=True))
     return detections
 
 
+def _is_table(path: str) -> bool:
+    suffixes = (".csv", ".tsv", ".parquet")
+    is_file = paths.suffix(path) == ".parquet" or not paths.is_folder(path)
+    return paths.suffix(path) in suffixes and is_file and sheet_of(Document(path)) is not None
+
+
+def _finder_after(data: paths.PathLike | Dataset) -> Finder:
+    """Return a finder that knows the ground truth's images and YOLO's names for its classes."""
+    if isinstance(data, Dataset):
+        return Finder(str(item.image) for item in data)
+    first = Finder()
+    with _quietly():
+        entries = loading.read_entries(paths.absolute(data), "test", first)
+    finder = Finder(entry.image for entry in entries)
+    for project in filter(None, (*first.projects.values(), first.project)):
+        finder.adopt(project)
+    return finder
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Keep a second reading of the same files from repeating the first one's messages."""
+
+    def refuse(_: logging.LogRecord) -> bool:
+        return False
+
+    log.addFilter(refuse)
+    try:
+        yield
+    finally:
+        log.removeFilter(refuse)
+
+
 def _marks_by_image(entries: list[Entry]) -> dict[str, list[Mark]]:
-    require_images(entry.image for entry in entries if entry.needs_image)
     if others := sum(entry.others for entry in entries):
         log.info("Passed over %d shapes without an area or a label", others)
     marks: dict[str, list[Mark]] = defaultdict(list)
-    for entry in in_upright_frames(entries):
+    for entry in fitted_to_images(entries):
         marks[entry.image] += entry.marks
     return marks
-
-
-def list_sources(sources: Sources) -> list[Source]:
-    """List the images in files, folders, globs, URLs, data sets and arrays, in order and once each.
-
-    A named image is listed even if it is missing, so that a batch reports it with the others.
-    Arrays and Pillow images are named by their position: "array-0", "array-1" and so on.
-    """
-    is_batch = isinstance(sources, np.ndarray) and (sources.ndim == 4 or sources.dtype.kind in "OU")
-    alone = isinstance(sources, str | bytes | Dataset | np.ndarray) and not is_batch
-    items = sources if isinstance(sources, Iterable) and not alone else [sources]
-    found = (image for count, item in enumerate(items) for image in _sources_of(item, count))
-    return list(dict.fromkeys(found))
-
-
-def list_images(sources: Sources) -> list[str]:
-    """List images as `list_sources` does, where only paths and URLs will do."""
-    found = list_sources(sources)
-    if any(isinstance(source, NamedArray) for source in found):
-        raise PhmError("images are named by paths or URLs here, and cannot be arrays")
-    return list(map(str, found))
-
-
-def _sources_of(source: object, position: int) -> list[Source]:
-    if isinstance(source, Dataset):
-        return [item.image for item in source]
-    if isinstance(source, str | os.PathLike):
-        return [*_images_of(source)]
-    if isinstance(source, PIL.Image.Image):
-        source = read_image(source).pixels
-    if isinstance(source, np.ndarray):
-        source = NamedArray(f"array-{position}", source)
-    if isinstance(source, NamedArray):
-        return [source]
-    raise PhmError(f"an image is a path, a URL or an array, not {type(source).__name__}")
-
-
-def _images_of(source: paths.PathLike) -> list[str]:
-    path = paths.absolute(source)
-    if paths.is_pattern(path):
-        matches = paths.glob(path)
-        others = (match for match in matches if not is_image(match))
-        inside = (file for folder in others for file in paths.files_in(folder))
-        images = sorted(filter(is_image, {*matches, *inside}))
-    elif is_image(path) and not os.path.isdir(path):
-        images = [path]
-    elif paths.suffix(path) != ".parquet" and paths.is_folder(path):
-        images = list(filter(is_image, paths.files_in(path)))
-    elif paths.suffix(path) in PROJECT_SUFFIXES:
-        listed = loading.listed_files(Document(path), "all", Finder())
-        images = listed or _images_of(paths.parent(path))
-    elif paths.suffix(path) in DATA_SUFFIXES:
-        images = [entry.image for entry in loading.read_entries(path, "all")]
-    else:
-        paths.info(path)  # it may be an image without an extension, but it must exist
-        images = [path]
-    if not images:
-        raise PhmError(f"no images were found in {paths.redact(path)}")
-    return images

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 import charset_normalizer
@@ -19,9 +19,14 @@ from defusedxml.ElementTree import DefusedXMLParser
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Record = dict[str, Any]  # an object of a JSON file
+
 MAX_BYTES = 2**30  # COCO's largest annotation file has less than half of this
 MAX_COORDINATE = 1e9
-DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".xml", ".json", ".txt", ".lst")
+DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".xml", ".json", ".geojson", ".txt", ".lst")
 PROJECT_SUFFIXES = (".yaml", ".yml", ".data")
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "gb18030", "cp932"]
@@ -43,6 +48,7 @@ class Document:
     def __init__(self, path: str) -> None:
         self.path = path
         self.folder = paths.parent(path)
+        self.name = paths.redact(path)  # for messages
 
     @cached_property
     def suffix(self) -> str:
@@ -52,13 +58,14 @@ class Document:
             return suffix
         return {"{": ".json", "[": ".json", "<": ".xml"}.get(self.text.lstrip()[:1], ".txt")
 
-    def error(self, problem: str, place: int | str = "") -> PhmError:
-        """Build the error for a line number, or for a place in words."""
+    def error(self, problem: str, place: int | str | Element = "") -> PhmError:
+        """Build the error for a line number, an XML element, or a place in words."""
+        place = place.line if isinstance(place, Node) else place
         place = f"line {place}" if isinstance(place, int) else place
-        return PhmError(paths.redact(f"{self.path}{place and ', '}{place}: {problem}"))
+        return PhmError(paths.redact(f"{self.name}{place and ', '}{place}: {problem}"))
 
     @contextmanager
-    def at(self, place: int | str) -> Iterator[None]:
+    def at(self, place: int | str | Element) -> Iterator[None]:
         """Name this file and the place in any error that a bad value raises."""
         try:
             yield
@@ -84,7 +91,7 @@ class Document:
         is_unicode = any("utf" in name for name in match.could_be_from_charset)
         if not is_unicode and paths.suffix(self.path) != ".txt":  # INRIA has thousands of those
             message = "Read %s as %s; if its names look wrong, save it as UTF-8"
-            logging.getLogger("phm_dask").info(message, paths.redact(self.path), match.encoding)
+            logging.getLogger("phm_dask").info(message, self.name, match.encoding)
         return re.sub(r"\r+\n?", "\n", str(match)).rstrip("\x1a")
 
     def lines(self) -> Iterator[tuple[int, str]]:
@@ -92,6 +99,32 @@ class Document:
         for number, line in enumerate(self.text.split("\n"), 1):
             if (line := line.strip()) and not line.startswith("#"):
                 yield number, line
+
+    @cached_property
+    def first_line(self) -> str:
+        return next((text for _, text in self.lines()), "")
+
+    def is_json_with(self, *words: str) -> bool:
+        """Tell by keys or values and without parsing, so that a damaged file is recognised too."""
+        is_json = self.suffix in (".json", ".geojson")
+        return is_json and all(f'"{word}"' in self.text for word in words)
+
+    def is_xml_with(self, *tags: str) -> bool:
+        found = (re.search(rf"<(\w+:)?{tag}[\s>/]", self.text) for tag in tags)
+        return self.suffix == ".xml" and all(found)
+
+    def check_syntax(self) -> None:
+        if self.suffix in (".json", ".geojson", ".xml"):
+            _ = self.xml if self.suffix == ".xml" else self.json
+
+    def numbers(self, node: Element, *tags: str) -> list[float]:
+        """Read the numbers in an XML element's children."""
+        values = []
+        for tag in tags:
+            child = node.find(tag)
+            with self.at(node if child is None else child):
+                values.append(number(node.findtext(tag), f"<{tag}>"))
+        return values
 
     @cached_property
     def json(self) -> Any:
@@ -114,7 +147,7 @@ class Document:
             raise self.error("this is not valid YAML") from None
 
     @cached_property
-    def xml(self) -> Any:
+    def xml(self) -> Element:
         """The root `Node`, without namespaces. A file that declares entities is refused."""
         text = self.text.lstrip()
         skipped = self.text.count("\n", 0, len(self.text) - len(text))
@@ -137,18 +170,15 @@ class Document:
 
 
 class FrameDocument(Document):
-    """A DataFrame, given as CSV text. Its relative paths start from the working directory."""
+    """A DataFrame in a file's place. Its relative paths start from the working directory."""
 
-    def __init__(self, text: str) -> None:
-        super().__init__(paths.absolute("DataFrame.csv"))
-        self.text = text
-
-    def error(self, problem: str, place: int | str = "") -> PhmError:
-        row = f", row {place - 2}" if isinstance(place, int) and place > 1 else ""  # as iloc counts
-        return PhmError(paths.redact(f"the DataFrame{row}: {problem}"))
+    def __init__(self, frame: "pd.DataFrame") -> None:
+        super().__init__(paths.absolute("DataFrame.parquet"))
+        self.name = "the DataFrame"
+        self.frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
 
 
-def number(value: Any, name: str = "a coordinate") -> float:
+def number(value: object, name: str = "a coordinate") -> float:
     """Read a finite number. Tools on some systems write a decimal comma."""
     if value is None or value == "":
         raise ValueError(f"{name} is missing")
@@ -164,7 +194,7 @@ def number(value: Any, name: str = "a coordinate") -> float:
     return result
 
 
-def flag(value: Any, name: str) -> bool:
+def flag(value: object, name: str) -> bool:
     text = str(value).strip().lower()
     if text not in _FLAGS:
         raise ValueError(f"{name} is {text[:40]!r}, but must be 0 or 1")

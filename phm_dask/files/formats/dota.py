@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import numpy as np
+
 from phm_dask.files import output, paths
 from phm_dask.files.formats.documents import Document, flag, number
 from phm_dask.files.formats.exports import Export, distinct
@@ -12,6 +14,8 @@ from phm_dask.geometry.boxes import corners
 
 _HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
 _OBJECT = re.compile(r"(?:[-+\d.,e]+\s+){8}(?![-+\d.,e]+(\s|$))", re.IGNORECASE)
+_NUMBERED = re.compile(r"(?:-?\d+(?:\.\d+)?\s+){8}\d+(?:\s+[012])?")
+_SCORE = re.compile(r"0\.\d*[1-9]\d*|1\.0+")
 NAMES_FILE = "class-names.tsv"  # the true names of classes that had spaces
 
 
@@ -20,7 +24,19 @@ def recognises(document: Document) -> bool:
         return False
     if "labeltxt" in document.folder.lower().replace("\\", "/").split("/")[-2:]:
         return True
-    return any(_HEADER.match(text) or _OBJECT.match(text) for _, text in document.lines())
+    named = (_HEADER.match(text) or _OBJECT.match(text) for _, text in document.lines())
+    return _has_class_number(document.first_line) or any(named)
+
+
+def _has_class_number(text: str) -> bool:
+    """Unlike in YOLO, the corners come first, and are in pixels."""
+    if not _NUMBERED.fullmatch(text):
+        return False
+    values = np.array(text.split(), float)
+    skews = [
+        np.abs(np.array([1, -1, 1, -1]) @ values[i : i + 8].reshape(4, 2)).sum() for i in (0, 1)
+    ]
+    return bool(np.sort(values[:8])[-2] > 2 and (len(values) == 10 or skews[0] < skews[1]))
 
 
 def read(document: Document, finder: Finder) -> list[Entry]:
@@ -36,10 +52,11 @@ def read(document: Document, finder: Finder) -> list[Entry]:
             if len(words) < 9:
                 raise ValueError("a DOTA line has eight coordinates and then a class")
             box = from_outline([number(word) for word in words[:8]])
+            score = float(words.pop()) if len(words) > 9 and _SCORE.fullmatch(words[-1]) else None
             difficult = len(words) > 9 and words[-1].isdecimal() and flag(words.pop(), "difficult")
             label = " ".join(words[8:])
-            marks.append(Mark(box, label_of(names.get(label, label)), difficult))
-    return [Entry(finder.own_image(document.path), marks)]
+            marks.append(Mark(box, label_of(names.get(label, label)), difficult, score=score))
+    return [Entry(finder.only_image(document.path), marks)]
 
 
 def write(path: str, export: Export) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import posixpath
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,12 +15,15 @@ import numpy as np
 from phm_dask.data.dataset import Dataset, Objects
 from phm_dask.data.detections import Detections
 from phm_dask.files import paths
-from phm_dask.files.formats.marks import DescribedImage
-from phm_dask.files.images import image_shape, is_image, read_rgb, write_picture
+from phm_dask.files.formats.marks import DescribedImage, require_all_labels
+from phm_dask.files.images import image_shape, read_rgb, write_picture
 from phm_dask.files.missing import missing_images
 from phm_dask.geometry.boxes import Boxes, axis_aligned
 
 Annotations = Dataset | Mapping[str, Detections] | Iterable[tuple[str, Detections]]
+
+# Every version of Ultralytics reads these, and passes over others without a word.
+_WIDELY_READ = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Page:
 
 def pages_of(annotations: Annotations) -> Iterator[Page]:
     if isinstance(annotations, Dataset):
+        require_all_labels(annotations)
         for item in annotations:
             shape = item.shape if isinstance(item, DescribedImage) else None
             yield Page(str(item.image), item.objects, axis_aligned(item.objects.boxes), None, shape)
@@ -73,7 +78,7 @@ class Export:
     @property
     def names(self) -> list[str]:
         """Each image's path below the folder that holds them all, as labelling tools show it."""
-        plain = [paths.redact(page.image).replace("\\", "/") for page in self.pages]
+        plain = [_plain_path(page.image) for page in self.pages]
         root = posixpath.commonprefix(plain).rpartition("/")[0]
         return [path.removeprefix(root).lstrip("/") for path in plain]
 
@@ -99,7 +104,7 @@ class Export:
     def copy_images(self, folder: Path) -> list[str]:
         """Copy the images into one folder, and return the stem of each page's copy."""
         folder.mkdir(parents=True)
-        stems = (posixpath.splitext(name.partition("?")[0])[0] for name in self.names)
+        stems = (posixpath.splitext(name)[0] for name in self.names)
         flat = distinct(stem.replace("/", "_").replace(":", "_") for stem in stems)
         for page, stem in zip(self.pages, flat, strict=True):
             if page.image not in self.absent:
@@ -107,10 +112,18 @@ class Export:
         return flat
 
 
+def _plain_path(image: str) -> str:
+    """Drop what follows a file's name in a URL, such as a query, or the archive that holds it."""
+    path = paths.redact(image).replace("\\", "/")
+    return re.split(r"\?" if paths.is_web(path) else "::", path)[0] if paths.is_url(path) else path
+
+
 def _copy(image: str, folder: Path, stem: str) -> None:
-    if not is_image(image):  # it has no extension, or lies inside a LabelMe file
+    suffix = posixpath.splitext(paths.name(image))[1]
+    suffix = ".jpg" if suffix.lower() in (".jfif", ".jpe") else suffix
+    if suffix.lower() not in _WIDELY_READ:
         write_picture(folder / f"{stem}.png", read_rgb(image))
         return
-    copy = folder / (stem + posixpath.splitext(paths.name(image))[1])
+    copy = folder / (stem + suffix)
     with paths.open_binary(image) as source, copy.open("wb") as target, paths.naming(image, "copy"):
         shutil.copyfileobj(source, target)

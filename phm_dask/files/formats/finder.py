@@ -8,19 +8,30 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
+from phm_dask.errors import PhmError
 from phm_dask.files import paths
+from phm_dask.files.formats.archives import archive_of
 from phm_dask.files.formats.splits import part_named, part_of_folder
 from phm_dask.files.images import IMAGE_SUFFIXES, is_image
 
-IMAGE_FOLDERS = ("images", "JPEGImages", "PNGImages", "Images", "img", "imgs", "pos")
+if TYPE_CHECKING:
+    from phm_dask.files.formats.yolo_project import Project
+
+IMAGE_FOLDERS = (
+    *("images", "JPEGImages", "PNGImages", "Images", "img", "imgs", "pos", "AllImages"),
+    *("JPEGImages-trainval", "JPEGImages-test"),
+)
 LABEL_FOLDERS = ("labels", "Annotations", "annotations", "labelTxt", "annfiles", "Labels", "xml")
+
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio's
 
 
 def _key(name: str) -> str:
-    """Windows ignores case, and macOS takes accents apart."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """Windows ignores case, macOS takes accents apart, and web tools leave escapes such as %20."""
+    return unicodedata.normalize("NFC", unquote(name)).casefold()
 
 
 def with_slashes(recorded: str) -> str:
@@ -42,23 +53,61 @@ def _ends_in(path: str, tail: str) -> bool:
     return _key(posixpath.normpath(tail)) in tails(_key(path)) or _key(path) == _key(tail)
 
 
-def mirrors(folder: str, names: Collection[str], others: Iterable[str]) -> Iterator[str]:
+def mirrors(folder: str, names: Collection[str], others: Collection[str]) -> Iterator[str]:
     """Yield the folders of a parallel tree, such as images/train for labels/train."""
     below: list[str] = []
-    for _ in range(4):
-        name, folder = paths.name(folder), paths.parent(folder)
-        if name.lower().startswith(tuple(known.lower() for known in names)):
-            yield from (paths.join(folder, other, *below) for other in others)
+    while (above := paths.parent(folder)) != folder:
+        name, folder = paths.name(folder), above
+        if known := next((known for known in names if name.lower().startswith(known.lower())), ""):
+            for ending in dict.fromkeys((name[len(known) :], "")):  # as in labels_train
+                yield from (paths.join(folder, other + ending, *below) for other in others)
         below.insert(0, name)
 
 
 class Finder:
-    """Looks files up in folder listings, each fetched once, which object storage needs."""
+    """Looks files up in folder listings, each fetched once, which object storage needs.
 
-    def __init__(self) -> None:
+    Files that label one image belong first to the ``expected`` image with their name.
+    """
+
+    def __init__(self, expected: Iterable[str] = ()) -> None:
         self._listings: dict[tuple[str, bool], dict[str, list[str]]] = {}
         self._claims: dict[tuple[str, str], str] = {}
-        self.notes: dict[str, Any] = {}  # what readers work out once for many files
+        self._pairs: dict[str, str] = {}
+        self._expected: dict[str, set[str]] = defaultdict(set)
+        for image in expected:
+            self._expected[_key(paths.stem(image))].add(image)
+        self.project: Project | None = None  # whose class names hold for all YOLO files
+        self.projects: dict[str, Project] = {}  # else the one nearest to each folder
+
+    def adopt(self, project: "Project") -> None:
+        """Let the project that the user named give the class names, wherever its labels are."""
+        if project.names:
+            self.project = project
+
+    def pair(self, annotation: str, image: str) -> None:
+        """Settle which image a file labels."""
+        if (first := self._pairs.setdefault(annotation, image)) != image:
+            problem = f"{annotation} may label {first} or {image}; rename or remove one of them"
+            raise PhmError(paths.redact(problem))
+
+    def only_image(self, annotation: str) -> str:
+        """Return the image of a file that does not name it, which must have no namesake."""
+        if annotation in self._pairs:
+            return self._pairs[annotation]
+        image = self.own_image(annotation)
+        if _key(paths.stem(image)) == _key(paths.stem(annotation)) and not self._expected:
+            for namesake in filter(is_image, self.named(paths.parent(image), paths.stem(image))):
+                self.pair(annotation, namesake)
+        return image
+
+    def files(self, folder: str) -> list[str]:
+        return list(chain.from_iterable(self._listing(folder, False).values()))
+
+    def images_near(self, folder: str) -> Iterator[str]:
+        """Yield the images of the likeliest place for a folder's labels that has any."""
+        listed = ([*filter(is_image, self.files(home))] for home in _homes(folder, ""))
+        yield from next(filter(None, listed), [])
 
     def named(self, folder: str, stem: str, recursive: bool = False) -> list[str]:
         """Return a folder's files with this stem, whatever their case and extension."""
@@ -93,6 +142,8 @@ class Finder:
         The file's own name counts first, since people rename pairs of files after labelling.
         """
         own = paths.stem(annotation)
+        if len(expected := self._expected.get(_key(own), ())) == 1:
+            return next(iter(expected))
         names = [with_slashes(name.strip()) for name in recorded if name and name.strip()]
         agreeing = [name for name in names if _key(paths.stem(name)) == _key(own)]
         for name in (*filter(is_image, agreeing), own, *names):
@@ -109,15 +160,15 @@ class Finder:
 
     def _like_its_neighbours(self, folder: str, name: str) -> str:
         """Name a missing image by the place and the extension of those that are there."""
-        listed = (self._listing(home, False).values() for home in _homes(folder, ""))
-        images = filter(is_image, chain.from_iterable(chain.from_iterable(listed)))
-        model = next(images, paths.join(folder, "any.jpg"))
+        model = next(self.images_near(folder), paths.join(folder, "any.jpg"))
         return paths.join(
             paths.parent(model), name if is_image(name) else name + paths.suffix(model)
         )
 
     def has_own_image(self, annotation: str) -> bool:
-        return self._in_homes(paths.stem(annotation), annotation) is not None
+        own = paths.stem(annotation)
+        is_known = annotation in self._pairs or _key(own) in self._expected
+        return is_known or self._in_homes(own, annotation) is not None
 
     def respelt(self, path: str) -> str:
         """Return the file that Windows or macOS would open for this path, or else the path."""
@@ -168,13 +219,19 @@ class Finder:
 
     def _matches(self, folder: str, name: str, recursive: bool = False) -> list[str]:
         """Return the files with this name, or else the images that differ in extension or case."""
+        bare = _UPLOAD_PREFIX.sub("", name)
+        names = (name, bare, bare.replace("_", " ")) if bare != name else (name,)
+        return next(filter(None, (self._namesakes(folder, n, recursive) for n in names)), [])
+
+    def _namesakes(self, folder: str, name: str, recursive: bool) -> list[str]:
         stem, suffix = posixpath.splitext(name)
+        longer = [file for file in self.named(folder, name, recursive) if is_image(file)]
         same_stem = self.named(folder, stem, recursive)
         if suffix.lower() not in IMAGE_SUFFIXES:
-            return [file for file in self.named(folder, name, recursive) if is_image(file)]
+            return longer
         exact = [file for file in same_stem if paths.name(file) == name]
         alike = [file for file in same_stem if paths.suffix(file) == suffix.lower()]
-        return exact or alike or [file for file in same_stem if is_image(file)]
+        return exact or alike or longer or [file for file in same_stem if is_image(file)]
 
 
 def _subset(stem: str) -> str:
@@ -187,7 +244,13 @@ def _subset(stem: str) -> str:
 def _homes(folder: str, subset: str) -> tuple[str, ...]:
     """List the places where tools put the images of a folder's annotations, likeliest first."""
     homes = [folder, *mirrors(folder, LABEL_FOLDERS, IMAGE_FOLDERS)]
-    for root in (folder, paths.parent(folder)):
+    above = paths.parent(folder)
+    roots = [folder, above]
+    if paths.name(above) == "Annotations" and paths.name(folder).endswith("Bounding Boxes"):
+        roots.append(paths.parent(above))  # DIOR
+    if archive := archive_of(folder):  # which may hold only the labels
+        roots.append(paths.parent(archive))
+    for root in roots:
         homes += [paths.join(root, within, subset) for within in (".", "images")]
         homes += [root, *(paths.join(root, name) for name in (*IMAGE_FOLDERS, "data"))]
     return tuple(dict.fromkeys(homes))

@@ -1,8 +1,7 @@
-"""LabelMe JSON, one file an image, and the turned boxes of X-AnyLabeling."""
+"""LabelMe JSON, one file an image, and the oriented boxes of X-AnyLabeling."""
 
 import math
 from collections import defaultdict
-from typing import Any
 
 from phm_dask.files import paths
 from phm_dask.files.formats.documents import Document, flag, number
@@ -15,6 +14,7 @@ from phm_dask.files.formats.marks import (
     from_corners,
     from_outline,
     label_of,
+    score_among,
     stated_shape,
 )
 from phm_dask.files.images import is_image
@@ -23,7 +23,7 @@ _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
 
 def recognises(document: Document) -> bool:
-    return document.suffix == ".json" and '"shapes"' in document.text
+    return document.is_json_with("shapes")
 
 
 def read(document: Document, finder: Finder) -> list[Entry]:
@@ -32,8 +32,8 @@ def read(document: Document, finder: Finder) -> list[Entry]:
         shapes, image = list(data["shapes"]), finder.own_image(document.path, data.get("imagePath"))
     if data.get("imageData") and not (is_image(image) and paths.exists(image)):
         image = document.path  # the image reader takes the embedded copy
-    marks: dict[Any, Mark] = {}
-    outlines: dict[Any, list[float]] = defaultdict(list)
+    marks: dict[object, Mark] = {}
+    outlines: dict[object, list[float]] = defaultdict(list)
     others = 0
     for count, shape in enumerate(shapes, 1):
         with document.at(f"shape {count}"):
@@ -48,7 +48,8 @@ def read(document: Document, finder: Finder) -> list[Entry]:
             outlines[key] += [number(value) for point in shape["points"] for value in point]
             flags = {**shape, **(shape.get("flags") or {})}
             difficult, truncated = (flag(flags.get(n), n) for n in ("difficult", "truncated"))
-            marks[key] = Mark(_box(kind, outlines[key]), label, difficult, truncated)
+            box = _box(kind, outlines[key])
+            marks[key] = Mark(box, label, difficult, truncated, score=score_among(shape))
     size = stated_shape(data.get("imageHeight"), data.get("imageWidth"))
     return [Entry(image, list(marks.values()), size, others)]
 

@@ -1,6 +1,8 @@
 """Files that name a data set's members: VOC's splits, INRIA's and YOLO's lists, and data.yaml."""
 
 import re
+from functools import lru_cache
+from itertools import product
 
 from phm_dask.files import paths
 from phm_dask.files.formats.documents import Document
@@ -12,10 +14,13 @@ from phm_dask.files.formats.finder import (
     with_slashes,
 )
 from phm_dask.files.formats.splits import Split, choose_parts, say_chosen
+from phm_dask.files.formats.unread import images_among
 from phm_dask.files.formats.yolo_project import Project
 from phm_dask.files.images import is_image
 
 _LABEL_SUFFIXES = (".txt", ".xml", ".json")
+# Those of DIOR-R, VOC and HRSC2016.
+_VOC_FOLDERS = ("Annotations/Oriented Bounding Boxes", "Annotations", "FullDataSet/Annotations")
 
 
 def members(document: Document, finder: Finder) -> list[str]:
@@ -25,8 +30,8 @@ def members(document: Document, finder: Finder) -> list[str]:
     lines = list(document.lines())
     if lines and all(is_image(text) or text.endswith(_LABEL_SUFFIXES) for _, text in lines):
         return [_member(with_slashes(text), document, line, finder) for line, text in lines]
-    for steps in range(4):
-        folder = paths.join(document.folder, *[".."] * steps, "Annotations")
+    for steps, name in product(range(4), _VOC_FOLDERS):
+        folder = paths.join(document.folder, *[".."] * steps, name)
         if any(finder.named(folder, _voc_name(text)) for _, text in lines[:20]):
             return [_voc_member(folder, text, document, line, finder) for line, text in lines]
     return []
@@ -47,9 +52,8 @@ def _voc_name(text: str) -> str:
 def _voc_member(folder: str, text: str, document: Document, line: int, finder: Finder) -> str:
     name = _voc_name(text)
     wanted = paths.join(folder, f"{name}.xml")
-    for file in finder.named(paths.parent(wanted), paths.stem(wanted)):
-        if paths.suffix(file) == ".xml":
-            return file
+    if file := _label_file(finder.named(paths.parent(wanted), paths.stem(wanted)), ".xml"):
+        return file
     raise document.error(f"{wanted} does not exist", line)
 
 
@@ -57,7 +61,7 @@ def voc_splits(files: list[str], split: Split) -> list[str]:
     """Return the lists among a folder's files that serve a split."""
     lists: dict[str, dict[str, str]] = {}
     for file in files:
-        if file.replace("\\", "/").rpartition("/")[0].endswith("/ImageSets/Main"):
+        if file.replace("\\", "/").rpartition("/")[0].endswith(("/ImageSets/Main", "/ImageSets")):
             lists.setdefault(paths.parent(file), {})[paths.stem(file)] = file
     chosen = []
     for folder, named in lists.items() if split != "all" else ():
@@ -65,13 +69,13 @@ def voc_splits(files: list[str], split: Split) -> list[str]:
         training = ("trainval", "train") if "test" in named else ("train", "trainval")
         wanted = training if split == "train" else ("test", "val")
         if name := next((name for name in wanted if name in named), None):
-            say_chosen(name, paths.join(folder, "../.."))
+            say_chosen(name, named[name])
             chosen.append(named[name])
     return chosen
 
 
-def project_images(project: Project, split: Split, finder: Finder) -> list[str]:
-    """Return the images of a YOLO project. Exports often name parts that they do not hold."""
+def project_images(project: Project, split: Split, finder: Finder) -> dict[str, list[str]]:
+    """Return the images of a YOLO project's parts. Exports often name some that they lack."""
     parts = {}
     for part, recorded in project.parts.items():
         places = [project.locate(item) for item in recorded]
@@ -81,22 +85,38 @@ def project_images(project: Project, split: Split, finder: Finder) -> list[str]:
                 for place, item in zip(places, recorded, strict=True)
             ]
     chosen = choose_parts(parts, split, project.path)
-    images: list[str] = []
-    for place in (place for part in parts if part in chosen for place in parts[part]):
-        if is_image(place):
-            images.append(place)
-        elif paths.is_folder(place):
-            images += filter(is_image, paths.files_in(place))
-        else:
-            images += members(Document(place), finder)
-    return list(dict.fromkeys(images))
+    return {
+        part: [image for place in places for image in _images_at(place, finder)]
+        for part, places in parts.items()
+        if part in chosen
+    }
 
 
-def annotation_of(image: str, finder: Finder) -> str | None:
-    """Return the file that labels an image, from a parallel tree or from beside it."""
-    folder = paths.parent(image)
-    for home in (*mirrors(folder, IMAGE_FOLDERS, LABEL_FOLDERS), folder):
-        named = {paths.suffix(file): file for file in finder.named(home, paths.stem(image))}
-        if suffix := next((suffix for suffix in _LABEL_SUFFIXES if suffix in named), None):
-            return named[suffix]
+def _images_at(place: str, finder: Finder) -> list[str]:
+    if is_image(place):
+        return [place]
+    if paths.is_folder(place):
+        return images_among(paths.files_in(place))
+    return members(Document(place), finder)
+
+
+def annotation_of(image: str, finder: Finder, beside: bool = True) -> str | None:
+    """Return the file that labels an image, from a parallel tree or from ``beside`` it."""
+    for home in label_folders(paths.parent(image))[: None if beside else -1]:
+        for name in (paths.stem(image), paths.name(image)):
+            if file := _label_file(finder.named(home, name), ".txt"):
+                return file
     return None
+
+
+@lru_cache(maxsize=256)
+def label_folders(folder: str) -> tuple[str, ...]:
+    """List where the labels of a folder's images may be, ending in the folder itself."""
+    return (*mirrors(folder, IMAGE_FOLDERS, LABEL_FOLDERS), folder)
+
+
+def _label_file(namesakes: list[str], preferred: str) -> str | None:
+    files = {paths.suffix(file): file for file in namesakes}
+    return next(
+        (files[suffix] for suffix in (preferred, *_LABEL_SUFFIXES) if suffix in files), None
+    )

@@ -1,14 +1,21 @@
-"""CSV tables as spreadsheets save them, and text that stays text in a spreadsheet."""
+"""The rows of tables, also as spreadsheets save them, and text that stays text in a spreadsheet."""
 
 import csv
 import io
+import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import IO, Any
+from typing import IO
 
-from phm_dask.files.formats.documents import Document, number
+from phm_dask.files.formats import parquet
+from phm_dask.files.formats.documents import Document, FrameDocument, number
+from phm_dask.files.formats.marks import LABEL_KEYS, plain_key
+from phm_dask.files.formats.table_columns import KNOWN_NAMES, implied_header
+from phm_dask.files.images import is_image
+
+Row = dict[str, str]
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 
@@ -28,7 +35,7 @@ def from_text(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def write_rows(file: IO[bytes], rows: Iterable[Sequence[Any]]) -> None:
+def write_rows(file: IO[bytes], rows: Iterable[Sequence[object]]) -> None:
     """Append rows as UTF-8 CSV, in which every string stays text."""
     text = io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="")
     csv.writer(text, lineterminator="\n").writerows(
@@ -37,40 +44,91 @@ def write_rows(file: IO[bytes], rows: Iterable[Sequence[Any]]) -> None:
     text.detach()
 
 
-def _column(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell.lower())
+class Sheet(ABC):
+    """Rows of text. Column names are in lower case, without spaces or punctuation."""
 
+    has_header = True
 
-@dataclass
-class Sheet:
-    """The rows below a header. Column names are in lower case, without spaces or punctuation."""
+    def __init__(self, document: Document, titles: Sequence[str], place: int | str = "") -> None:
+        self.document = document
+        self.columns = [plain_key(title) for title in titles]
+        self._titles = list(titles)
+        self._place = place
 
-    document: Document
-    columns: list[str]
-    delimiter: str
-    header_line: int
+    @abstractmethod
+    def rows(self) -> Iterator[tuple[int | str, Row]]:
+        """Yield each row with its place."""
 
-    @classmethod
-    def find(cls, document: Document, columns: Collection[str]) -> "Sheet | None":
-        """Look for a header with these columns, below any title lines."""
-        if document.suffix not in SUFFIXES:
-            return None
-        for line, text in enumerate(document.text[:65536].split("\n")[:_TITLE_LINES], 1):
-            if not all(column in _column(text) for column in columns):
-                continue
-            for delimiter in ",;\t|":
-                header = [_column(cell) for cell in next(csv.reader([text], delimiter=delimiter))]
-                if set(columns) <= set(header):
-                    return cls(document, header, delimiter, line)
-        return None
+    def title(self, column: str) -> str:
+        """Return a column's name as it is written."""
+        self.require([column])
+        return self._titles[self.columns.index(column)]
 
     def require(self, columns: Iterable[str]) -> None:
         for column in columns:
             if (count := self.columns.count(column)) != 1:
                 problem = "is missing" if count == 0 else "occurs more than once"
-                raise self.document.error(f"the column {column!r} {problem}", self.header_line)
+                raise self.document.error(f"the column {column!r} {problem}", self._place)
 
-    def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
+    def text(self, cell: str) -> str:
+        return cell
+
+    def number(self, row: Row, column: str) -> float:
+        return number(row[column], column)
+
+
+def sheet_of(document: Document) -> Sheet | None:
+    """Return the table in a DataFrame, in Parquet or in CSV text, if there is one."""
+    if isinstance(document, FrameDocument):
+        return _TypedSheet(document, [str(name) for name in document.frame.columns])
+    if document.suffix == ".parquet":
+        return _TypedSheet(document, parquet.columns(document.path))
+    return _TextSheet.find(document) if document.suffix in SUFFIXES else None
+
+
+class _TypedSheet(Sheet):
+    """Parquet or a DataFrame."""
+
+    def rows(self) -> Iterator[tuple[int | str, Row]]:
+        if isinstance(self.document, FrameDocument):
+            frame = self.document.frame
+            records = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
+        else:
+            records = (record.values() for record in parquet.rows(self.document.path))
+        for count, values in enumerate(records, 1):
+            cells = (
+                "" if v is None or (isinstance(v, float) and math.isnan(v)) else str(v)
+                for v in values
+            )
+            yield f"row {count}", dict(zip(self.columns, cells, strict=True))
+
+
+class _TextSheet(Sheet):
+    """CSV, below any title lines."""
+
+    def __init__(self, document: Document, titles: list[str], delimiter: str, line: int) -> None:
+        super().__init__(document, titles, line or "")
+        self.delimiter, self.header_line, self.has_header = delimiter, line, line > 0
+
+    @classmethod
+    def find(cls, document: Document) -> Sheet | None:
+        """The header is the line with the most known names, above the first that has an image."""
+        best, most = None, 0
+        for line, text in enumerate(document.text[:65536].split("\n")[:_TITLE_LINES], 1):
+            for delimiter in (delimiter for delimiter in ",;\t|" if delimiter in text):
+                split = csv.reader([text], delimiter=delimiter, skipinitialspace=True)
+                cells = [cell.strip() for cell in next(split)]
+                if implied := implied_header(cells):
+                    return best or cls(document, implied, delimiter, 0)
+                known = len(KNOWN_NAMES.intersection(map(plain_key, cells)))
+                if known > most and not any(map(is_image, cells)):
+                    best, most = cls(document, cells, delimiter, line), known
+        return best
+
+    def text(self, cell: str) -> str:
+        return from_text(cell)
+
+    def rows(self) -> Iterator[tuple[int | str, Row]]:
         """Yield numbered rows, without empty ones, comments and repeats of the header."""
         body = self.document.text.split("\n", self.header_line)[self.header_line :]
         lines = (match[0] for match in re.finditer(r".*\n|.+", "".join(body)))
@@ -92,11 +150,11 @@ class Sheet:
             raise self.document.error(str(error), next_line) from None
 
     def _is_remark(self, cells: list[str]) -> bool:
-        if cells[0].startswith("# ") and not any(cells[1:]):
+        if cells[0].startswith(("# ", "```")) and not any(cells[1:]):
             return True
-        return _column(cells[0]) == self.columns[0] and [*map(_column, cells)] == self.columns
+        return plain_key(cells[0]) == self.columns[0] and [*map(plain_key, cells)] == self.columns
 
-    def number(self, row: dict[str, str], column: str) -> float:
+    def number(self, row: Row, column: str) -> float:
         """Read a cell in the table's own convention for decimals and thousands."""
         text = row[column].replace("−", "-").removeprefix("'").removesuffix("°")
         if _THOUSANDS_OR_DECIMALS.fullmatch(text):
@@ -115,7 +173,7 @@ class Sheet:
             match[1]
             for _, row in self.rows()
             for column, cell in row.items()
-            if column not in ("label", "class")
+            if column not in LABEL_KEYS
             and (match := re.fullmatch(r"[+-]?[\d.,]*\d([.,])\d+", cell))
             and not _THOUSANDS_OR_DECIMALS.fullmatch(cell)
         }

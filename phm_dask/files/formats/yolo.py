@@ -11,12 +11,14 @@ from phm_dask.files.formats.documents import Document, number
 from phm_dask.files.formats.exports import Export
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import Box, Entry, Mark, from_centre, from_outline
+from phm_dask.files.formats.sizes import shape_if_readable
+from phm_dask.files.formats.yolo_lines import splitter
 from phm_dask.files.formats.yolo_project import nearest_project
-from phm_dask.files.images import image_shape
 from phm_dask.files.missing import require_images
 from phm_dask.geometry.boxes import corners
 
 _OBJECT = re.compile(r"\d+(\.0*)?(\s+[-+]?\d*[.,]?\d+\S*){3}")
+_OF_A_RUN = re.compile(r"\bruns[/\\].+[/\\]labels[/\\]")  # where Ultralytics saves predictions
 _MAX_CENTRE = 2.0  # corners may lie outside the image, but a centre this far out is in pixels
 
 
@@ -25,22 +27,24 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document, finder: Finder) -> list[Entry]:
-    image = finder.own_image(document.path)
-    if not finder.exists(image):
-        return [Entry(image, [], needs_image=True)]
-    project, (height, width) = nearest_project(document.folder, finder), image_shape(image)
-    marks = []
+    image = finder.only_image(document.path)
+    if (shape := shape_if_readable(image)) is None:
+        return [Entry(image, [], needs_image=document.path)]
+    project, labels, rows = nearest_project(document.folder, finder), {}, []
     for line, text in document.lines():
         with document.at(line):
             first, *words = text.partition("#")[0].split()
-            label = project.label(number(first, "the class number"))
-            values, score = [number(word) for word in words], 1.0
-            if project.has_key_points:
-                values = values[:4]
-            elif len(values) in (5, 9) and 0 <= values[-1] <= 1:
-                score = values.pop()  # a saved prediction ends in its confidence
-            marks.append(Mark(_box(values, width, height), label, score=score))
-    return [Entry(image, marks)]
+            labels[line] = project.label(number(first, "the class number"))
+            rows.append([number(word) for word in words])
+    split, marks, doubt = splitter(rows, project.key_point_values), [], ""
+    for (line, label), row in zip(labels.items(), rows, strict=True):
+        with document.at(line):
+            coordinates, score = split(row)
+            marks.append(Mark(_box(coordinates, shape[1], shape[0]), label, score=score))
+        if len(row) == 5 and not _OF_A_RUN.search(document.path):
+            problem = "the sixth number may be a confidence, a track's number or an angle"
+            doubt = doubt or str(document.error(problem, line))
+    return [Entry(image, marks, doubt=doubt)]
 
 
 def _box(values: list[float], width: int, height: int) -> Box:

@@ -1,15 +1,17 @@
 """What YOLO keeps outside its label files: data.yaml, Darknet's obj.data, and lists of names."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from phm_dask.files import paths
 from phm_dask.files.formats.documents import PROJECT_SUFFIXES, Document
-from phm_dask.files.formats.finder import Finder, tails, with_slashes
+from phm_dask.files.formats.finder import LABEL_FOLDERS, Finder, tails, with_slashes
 from phm_dask.files.formats.marks import label_of
 from phm_dask.files.formats.splits import part_of_folder
 
+_STEPS_UP = 3  # from the top of the labels to the file with their names
 _VAL = ("valid/", "val/")  # Roboflow says valid/, whatever the folder is called
 
 
@@ -21,7 +23,7 @@ class Project:
     names: dict[int, str] = field(default_factory=dict)
     parts: dict[str, list[str]] = field(default_factory=dict)
     root: str = "."
-    has_key_points: bool = False
+    key_point_values: int | None = None  # how many follow each box, where the project says
 
     def label(self, value: float) -> str:
         if value < 0 or not value.is_integer():
@@ -59,9 +61,8 @@ def read_project(document: Document) -> Project | None:
             for key, value in keys.items()
             if (part := part_of_folder(key)) and value not in ("", "null", "~")
         }
-        project = Project(
-            document.path, {}, parts, _text(keys.get("path") or "."), "kpt_shape" in keys
-        )
+        values = math.prod(map(int, keys["kpt_shape"])) if "kpt_shape" in keys else None
+        project = Project(document.path, {}, parts, _text(keys.get("path") or "."), values)
         names = keys.get("names") or []
         if isinstance(names, str):
             listed = project.locate(names)
@@ -71,21 +72,17 @@ def read_project(document: Document) -> Project | None:
     return project
 
 
-def adopt(project: Project, finder: Finder) -> None:
-    """Let the project that the user named give the class names, wherever its labels are."""
-    if project.names:
-        finder.notes["project"] = project
-
-
 def nearest_project(folder: str, finder: Finder) -> Project:
     """Return the class names for a folder of labels, from the closest file that has some."""
-    if "project" in finder.notes:
-        return finder.notes["project"]
-    if folder not in finder.notes:
-        above = (paths.join(folder, *[".."] * steps) for steps in range(4))
+    if finder.project:
+        return finder.project
+    if folder not in finder.projects:
+        names = with_slashes(folder).partition("::")[0].split("/")[::-1]
+        depth = next((steps for steps, name in enumerate(names) if name in LABEL_FOLDERS), 0)
+        above = (paths.join(folder, *[".."] * steps) for steps in range(depth + _STEPS_UP + 1))
         projects = (_names_from(file) for home in above for file in _candidates(home))
-        finder.notes[folder] = next((p for p in projects if p and p.names), Project())
-    return finder.notes[folder]
+        finder.projects[folder] = next((p for p in projects if p and p.names), Project())
+    return finder.projects[folder]
 
 
 def is_name_list(path: str) -> bool:
@@ -114,7 +111,7 @@ def _names_in(path: str) -> list[str]:
     return [line.strip() for line in Document(path).text.split("\n") if line.strip()]
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError("names and paths must be plain text")
     return value
