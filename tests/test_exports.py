@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -135,11 +136,12 @@ def test_perfect_detections_score_1_in_pycocotools(tmp_path, dataset):
     assert truth.imgs[2]["file_name"] == "day2/a.png" and truth.imgs[2]["width"] == 401
 
 
-def test_upright_exports_are_tight(tmp_path, dataset):
+def test_axis_aligned_exports_are_tight(tmp_path, dataset):
     disc = Detections.of([100, 100, 40, 40, 45], ["disc"], [0.9], roundness=2.0)
     write_annotations(tmp_path / "x.json", {dataset.images[0].image: disc}, "coco", labels=["bolt"])
     written = json.loads((tmp_path / "x.json").read_text())
     assert written["annotations"][0]["bbox"] == [80, 80, 40, 40]
+    assert written["annotations"][0]["area"] == 1600  # of the segmentation
     assert [category["name"] for category in written["categories"]] == ["bolt", "disc"]
 
 
@@ -155,3 +157,25 @@ def test_overwriting_spares_what_is_not_output(tmp_path, dataset):
     with pytest.raises(PhmError, match=r"must end in \.csv or \.parquet"):
         write_annotations(tmp_path / "x.json", dataset)
     assert all(paths.exists(item.image) for item in dataset)
+
+
+def test_cvat_declares_every_attribute_that_it_uses(tmp_path, dataset):
+    write_annotations(tmp_path / "x.xml", detections_of(dataset), "cvat")
+    root = ElementTree.parse(tmp_path / "x.xml")
+    declared = {
+        (label.findtext("name"), attribute.findtext("name"))
+        for label in root.iter("label")
+        for attribute in label.iter("attribute")
+    }
+    used = {(box.get("label"), item.get("name")) for box in root.iter("box") for item in box}
+    assert used and used <= declared
+
+
+def test_yolo_gets_images_that_ultralytics_reads(tmp_path):
+    images = [str(tmp_path / name) for name in ("a.pgm", "b.gif", "c.jfif", "d.bmp")]
+    for image in images:
+        write_picture(image, np.full((9, 9), 80, np.uint8))
+    write_annotations(tmp_path / "x", dict.fromkeys(images, Detections.of()), "yolo-obb")
+    copies = paths.files_in(str(tmp_path / "x/images"))
+    assert [*map(paths.name, copies)] == ["a.png", "b.png", "c.jpg", "d.bmp"]
+    assert all((read_grey(copy) == 80).all() for copy in copies)

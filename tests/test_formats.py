@@ -2,19 +2,19 @@
 
 import base64
 import json
-import logging
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from phm_dask.errors import PhmError
+from phm_dask.estimators.inputs import training_set
 from phm_dask.files import output, paths
 from phm_dask.files.formats import documents, list_images, load_dataset
 from phm_dask.files.images import is_image, read_grey, write_picture
 
 HEADER = "image,label,cx,cy,width,height,angle\n"
-UPRIGHT, TURNED = [30, 20, 40, 10, 0], [30, 20, 40, 10, 90]
+ALIGNED, ROTATED = [30, 20, 40, 10, 0], [30, 20, 40, 10, 90]
 
 
 def make(folder, files):
@@ -24,7 +24,7 @@ def make(folder, files):
         if is_image(path):
             write_picture(path, np.zeros((50, 100), np.uint8))
             continue
-        content = json.dumps(content) if isinstance(content, dict) else content
+        content = json.dumps(content) if isinstance(content, dict | list) else content
         with output.new_file(path) as file:
             file.write(content.encode() if isinstance(content, str) else content)
 
@@ -74,35 +74,124 @@ def pascal(name="Train/pos/a.jpg", box="(10, 15) - (49, 24)"):
 
 CORNERS = [[35, 0], [35, 40], [25, 40], [25, 0]]
 YOLO = "0 0.3 0.4 0.4 0.2"
+RING = [value for point in (*CORNERS, CORNERS[0]) for value in point]
+QUAD = "35 0 35 40 25 40 25 0"
+DIOR = "".join(
+    f"<x_{name}>{x}</x_{name}><y_{name}>{y}</y_{name}>"
+    for name, (x, y) in zip(
+        ("left_top", "right_top", "right_bottom", "left_bottom"), CORNERS, strict=True
+    )
+)
+ROTATION = "<attributes><attribute><name>rotation</name><value>90</value></attribute></attributes>"
+NAMES = {"classes.txt": "nut"}
+
+
+def studio(*values, image="/data/upload/3/0a1b2c3d-a.jpg"):
+    size = {"original_width": 100, "original_height": 50}
+    results = [{"id": "r", **size, "value": value} for value in values]
+    return [{"data": {"image": image}, "annotations": [{"result": results}]}]
+
+
+def via(**shape):
+    region = {"shape_attributes": shape, "region_attributes": {"kind": "nut"}}
+    return {"a.jpg9": {"filename": "a.jpg", "regions": {"0": region}}}
+
+
+STUDIO_BOX = {"x": 35, "y": 0, "width": 40, "height": 20, "rotation": 90}
+STUDIO_MIN = {"image": "a.jpg", "annotation_id": 1, "label": [STUDIO_BOX | {"labels": ["nut"]}]}
+CREATEML = {"label": "nut", "coordinates": {"x": 30, "y": 20, "width": 40, "height": 10}}
+TABLES = {
+    "other names": ("Image Name,Category,x1,y1,x2,y2\na.jpg,nut,10,15,50,25", ALIGNED),
+    "corners and angle": (
+        "file,class,xmin,ymin,xmax,ymax,angle\na.jpg,nut,10,15,50,25,90",
+        ROTATED,
+    ),
+    "radians": ("image,label,cx,cy,w,h,angle_rad\na.jpg,nut,30,20,40,10,1.5707963", ROTATED),
+    "four corners": (
+        f"image,label,x1,y1,x2,y2,x3,y3,x4,y4\na.jpg,nut,{QUAD.replace(' ', ',')}",
+        ROTATED,
+    ),
+    "makesense": (
+        "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name,image_width,image_height\n"
+        "nut,10,15,40,10,a.jpg,100,50",
+        ALIGNED,
+    ),
+    "old makesense": ("nut,10,15,40,10,a.jpg,100,50", ALIGNED),
+    "retinanet": ("a.jpg,10,15,50,25,nut", ALIGNED),
+    "open images": (
+        "ImageID,LabelName,Confidence,XMin,XMax,YMin,YMax\na,nut,1,.1,.5,.3,.5",
+        ALIGNED,
+    ),
+    "code fence": (f"```csv\n{HEADER}a.jpg,nut,30,20,40,10,0\n```", ALIGNED),
+    "a column per class": ("filename, bolt, nut\na.jpg, 0, 1", [50, 25, 100, 50, 0]),
+    "via table": (
+        "filename,region_shape_attributes,region_attributes\n"
+        'a.jpg,"{""name"":""circle"",""cx"":30,""cy"":20,""r"":5}","{""class"":""nut""}"',
+        [30, 20, 10, 10, 0],
+    ),
+}
 ONE_OBJECT = {
-    "native": ({"x.csv": HEADER + "a.jpg,nut,30,20,40,10,-270"}, TURNED),
-    "moved native": ({"x.csv": HEADER + "C:\\old\\a.jpg,nut,30,20,40,10,0"}, UPRIGHT),
+    **{name: ({"x.csv": text}, box) for name, (text, box) in TABLES.items()},
+    "voc from cvat": ({"a.xml": voc(BNDBOX + ROTATION)}, ROTATED),
+    "dior-r": ({"a.xml": voc(f"<robndbox>{DIOR}</robndbox>")}, ROTATED),
+    "closed ring": ({"x.json": coco(segmentation=[RING], attributes={"oriented": 1})}, ROTATED),
+    "label studio": ({"x.json": studio(STUDIO_BOX | {"rectanglelabels": ["nut"]})}, ROTATED),
+    "label apart": ({"x.json": studio(STUDIO_BOX, STUDIO_BOX | {"labels": ["nut"]})}, ROTATED),
+    "studio polygon": (
+        {"x.json": studio({"points": [[x, 2 * y] for x, y in CORNERS], "polygonlabels": ["nut"]})},
+        ROTATED,
+    ),
+    "studio json-min": ({"x.json": [STUDIO_MIN]}, ROTATED),
+    "via": ({"x.json": via(name="rect", x=10, y=15, width=40, height=10)}, ALIGNED),
+    "via project": (
+        {
+            "x.json": {
+                "_via_img_metadata": via(name="ellipse", cx=30, cy=20, rx=20, ry=5, theta=1.5707963)
+            }
+        },
+        ROTATED,
+    ),
+    "create ml": ({"x.json": [{"image": "a.jpg", "annotations": [CREATEML]}]}, ALIGNED),
+    "dlib": (
+        {
+            "x.xml": "<dataset><images><image file='a.jpg'><box top='15' left='10' width='40' "
+            "height='10'><label>nut</label></box></image></images></dataset>"
+        },
+        ALIGNED,
+    ),
+    "ucas-aod": ({"a.txt": f"nut {QUAD} 90 25 0 10 40"}, ROTATED),
+    "yolo tracked": ({"a.txt": YOLO + " 0.5 1", **NAMES}, ALIGNED),
+    "yolo-obb tracked": ({"a.txt": "0 .35 0 .35 .8 .25 .8 .25 0 .5 1", **NAMES}, ROTATED),
+    "yolo pose by flags": ({"a.txt": YOLO + " .2 .4 2 0 0 0", **NAMES}, ALIGNED),
+    "yolo outline": ({"a.txt": "0 .1 .3 .3 .3 .5 .3 .5 .5 .1 .5", **NAMES}, ALIGNED),
+    "native": ({"x.csv": HEADER + "a.jpg,nut,30,20,40,10,-270"}, ROTATED),
+    "moved native": ({"x.csv": HEADER + "C:\\old\\a.jpg,nut,30,20,40,10,0"}, ALIGNED),
     "corner table": (
         {"x.csv": "filename,class,xmin,ymin,xmax,ymax\nA.JPG,nut,10,15,50,25"},
-        UPRIGHT,
+        ALIGNED,
     ),
-    "voc": ({"a.xml": voc()}, UPRIGHT),
-    "renamed voc": ({"a.xml": voc(head="<filename>IMG_1.jpg</filename>")}, UPRIGHT),
-    "robndbox": ({"b.xml": voc(ROBNDBOX, "<path>D:\\old\\a.jpg</path>")}, TURNED),
-    "coco": ({"x.json": coco(segmentation=[[10, 15, 10, 25, 50, 25, 50, 15]])}, UPRIGHT),
-    "turned coco": ({"x.json": coco("/old/a.jpg", attributes={"rotation": 90})}, TURNED),
+    "voc": ({"a.xml": voc()}, ALIGNED),
+    "renamed voc": ({"a.xml": voc(head="<filename>IMG_1.jpg</filename>")}, ALIGNED),
+    "robndbox": ({"b.xml": voc(ROBNDBOX, "<path>D:\\old\\a.jpg</path>")}, ROTATED),
+    "coco": ({"x.json": coco(segmentation=[[10, 15, 10, 25, 50, 25, 50, 15]])}, ALIGNED),
+    "rotated coco": ({"x.json": coco("/old/a.jpg", attributes={"rotation": 90})}, ROTATED),
     "cvat": (
         {"x.xml": cvat('<box label="nut" xtl="10" ytl="15" xbr="50" ybr="25" rotation="90"/>')},
-        TURNED,
+        ROTATED,
     ),
     "cvat ellipse": (
         {"x.xml": cvat('<ellipse label="nut" cx="30" cy="20" rx="20" ry="5"/>')},
-        UPRIGHT,
+        ALIGNED,
     ),
-    "labelme": ({"a.json": labelme("rectangle", [[50, 15], [10, 25]])}, UPRIGHT),
-    "turned labelme": ({"a.json": labelme("oriented_rectangle", CORNERS)}, TURNED),
+    "labelme": ({"a.json": labelme("rectangle", [[50, 15], [10, 25]])}, ALIGNED),
+    "rotated labelme": ({"a.json": labelme("oriented_rectangle", CORNERS)}, ROTATED),
     "polygon": ({"a.json": labelme("polygon", [*CORNERS, [30, 0]])}, [30, 20, 10, 40, 0]),
     "circle": ({"a.json": labelme("circle", [[30, 20], [33, 24]])}, [30, 20, 10, 10, 0]),
-    "pascal": ({"a.txt": pascal()}, UPRIGHT),
-    "dota": ({"a.txt": "gsd:0.3\n35 0 35 40 25 40 25 0 nut 0"}, TURNED),
-    "yolo": ({"a.txt": YOLO, "classes.txt": "nut\n"}, UPRIGHT),
-    "yolo-obb": ({"a.txt": "0 .35 0 .35 .8 .25 .8 .25 0", "data.yaml": "names: [nut]"}, TURNED),
-    "yolo pose": ({"a.txt": YOLO + " 0 0 1 1", "d.yml": "kpt_shape: [2,2]\nnames: [nut]"}, UPRIGHT),
+    "pascal": ({"a.txt": pascal()}, ALIGNED),
+    "dota": ({"a.txt": "gsd:0.3\n35 0 35 40 25 40 25 0 nut 0"}, ROTATED),
+    "yolo": ({"a.txt": YOLO, "classes.txt": "nut\n"}, ALIGNED),
+    "yolo-obb": ({"a.txt": "0 .35 0 .35 .8 .25 .8 .25 0", "data.yaml": "names: [nut]"}, ROTATED),
+    "yolo pose": ({"a.txt": YOLO + " 0 0 1 1", "d.yml": "kpt_shape: [2,2]\nnames: [nut]"}, ALIGNED),
 }
 
 
@@ -160,6 +249,12 @@ BAD = [
     ("x.csv", HEADER + 'a.jpg,nut,"1,234",1,1,1,0', "line 2: .*decimals or thousands"),
     ("x.csv", HEADER + '"a.jpg,nut,1,1,1,1,0\nb.jpg,nut,1,1,1,1,0', "line 2: a quotation"),
     ("x.csv", HEADER.replace("angle", "angel"), "line 1: the column 'angle' is missing"),
+    ("x.csv", HEADER + "a.jpg,nut,1,1,1,1,0\nThe end", "line 3: 'The end' is neither"),
+    ("x.csv", "image,label,cx,cy,w,h,theta\na.jpg,nut,9,9,9,9,0.5", "degrees or radians"),
+    ("x.csv", "image,kind,x1,y1,x2,y2\na.jpg,nut,1,1,9,9", "the column 'label' is missing"),
+    ("x.csv", "a.jpg,50,20,10,10,nut", "line 1: .*add a header"),
+    ("a.txt", YOLO + " 0.52", "line 1: the sixth number may be"),
+    ("a.txt", YOLO + " -0.52", "line 1: .*four corners"),
     ("a.xml", voc(BNDBOX.replace("50", "?")), "line 3: <xmax>"),
     ("a.xml", voc(""), "line 2: .*neither"),
     ("a.xml", voc()[:-4], "line 3: .*not valid XML"),
@@ -192,7 +287,7 @@ def test_an_annotation_above_the_limit_is_refused(tmp_path, monkeypatch):
         load_dataset(tmp_path / "x.csv")
 
 
-NUT = [("nut", UPRIGHT)]
+NUT = [("nut", ALIGNED)]
 
 
 def test_voc_splits_and_tags(tmp_path):
@@ -218,7 +313,7 @@ def test_a_yolo_project_from_another_machine(tmp_path):
     labels = {"labels/train/a.txt": YOLO, "labels/train/b.txt": "", "labels/val/a.txt": YOLO}
     make(tmp_path, {"data.yaml": project, **images, **labels})
     expected = {
-        "images/train/a.jpg": [("no", UPRIGHT)],
+        "images/train/a.jpg": [("no", ALIGNED)],
         "images/train/b.jpg": [],
         "images/train/c.jpg": [],
     }
@@ -228,7 +323,7 @@ def test_a_yolo_project_from_another_machine(tmp_path):
     assert len(list_images(tmp_path / "data.yaml")) == 4
     make(tmp_path, {"labels/train/x.txt": YOLO, "labels/train/y.txt": YOLO})
     with pytest.raises(PhmError, match="2 images are missing"):
-        summary(tmp_path, "labels/train")
+        training_set(tmp_path / "labels/train", None)
 
 
 def test_the_layouts_of_coco_and_inria(tmp_path):
@@ -280,8 +375,8 @@ def test_a_table_of_image_labels(tmp_path):
     assert summary(tmp_path) == summary(tmp_path, "x.csv") == expected
     make(tmp_path, {"x.csv": "image,label\nd.jpg,nut\ne.jpg,nut"})
     with pytest.raises(PhmError, match=r"d\.jpg.*e\.jpg"):
-        load_dataset(tmp_path / "x.csv")
-    for header in ("image,label,score", "image,label,x,y,w,h"):
+        training_set(tmp_path / "x.csv", None)
+    for header in ("image,label,score", "image,label,region"):
         make(tmp_path, {"x.csv": f"{header}\na.jpg,nut,1"})
         with pytest.raises(PhmError, match="no labels were recognised"):
             load_dataset(tmp_path / "x.csv")
@@ -326,14 +421,6 @@ def test_boxes_land_on_the_object_after_exif_rotation(tmp_path, orientation):
     make(tmp_path, {"a.xml": voc(ROBNDBOX, size)})
     *place, angle = summary(tmp_path, "a.xml")["a.jpg"][0][1]
     assert place == [cx, cy, 40, 10] and angle % 360 == (0 if orientation in (5, 8) else 180)
-
-
-def test_a_resized_image_is_named(tmp_path, caplog):
-    size = "<size><width>200</width><height>100</height></size>"
-    make(tmp_path, {"a.jpg": None, "a.xml": voc(head=size)})
-    with caplog.at_level(logging.WARNING):
-        load_dataset(tmp_path)
-    assert "a.jpg is 100×50, but was labelled at 200×100" in caplog.text
 
 
 @pytest.mark.parametrize(

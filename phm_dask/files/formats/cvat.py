@@ -21,7 +21,7 @@ from phm_dask.files.formats.marks import (
 
 _CORNERS = ("xtl", "ytl", "xbr", "ybr")
 _FLAGS = ("difficult", "truncated")
-# CVAT drops the attributes that a label does not declare: each one's input type, default and values.
+# CVAT drops the attributes that a label does not declare. By name: type, default and values.
 _DECLARED = {**dict.fromkeys(_FLAGS, ("checkbox", "false", "false")), "score": ("text", "", "")}
 
 

@@ -18,6 +18,8 @@ from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import DescribedImage, Entry, Mark, are_detections, as_objects
 from phm_dask.files.formats.sheets import sheet_of
 from phm_dask.files.formats.sizes import fitted_to_images
+from phm_dask.files.formats.sources import Sources as Sources
+from phm_dask.files.formats.sources import list_sources as list_sources
 from phm_dask.files.formats.splits import Split
 from phm_dask.files.missing import require_readable
 

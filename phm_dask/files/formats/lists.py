@@ -64,7 +64,7 @@ def voc_splits(files: list[str], split: Split) -> list[str]:
         if file.replace("\\", "/").rpartition("/")[0].endswith(("/ImageSets/Main", "/ImageSets")):
             lists.setdefault(paths.parent(file), {})[paths.stem(file)] = file
     chosen = []
-    for folder, named in lists.items() if split != "all" else ():
+    for named in lists.values() if split != "all" else ():
         # "trainval" holds "val", so it serves only where there is a separate test.
         training = ("trainval", "train") if "test" in named else ("train", "trainval")
         wanted = training if split == "train" else ("test", "val")

@@ -1,4 +1,4 @@
-"""Fitting labels to the image as it is shown, where their file states the size that they were for."""
+"""Fitting labels to the image as it is shown, where their file states the size they are for."""
 
 import logging
 import math

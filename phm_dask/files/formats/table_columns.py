@@ -133,7 +133,7 @@ def _geometry_among(columns: Sequence[str]) -> tuple[Geometry | None, list[str]]
 
 
 def has_coordinates(columns: Sequence[str]) -> bool:
-    return len(_COORDINATES.intersection(columns) - {"width", "height", "w", "h"}) >= 2
+    return len({*_COORDINATES, "angle"}.intersection(columns) - {"width", "height", "w", "h"}) >= 2
 
 
 def _may_be_angle(name: str) -> bool:

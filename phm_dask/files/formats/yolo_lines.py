@@ -22,7 +22,7 @@ class Line(NamedTuple):
 def splitter(
     rows: list[list[float]], key_point_values: int | None
 ) -> Callable[[list[float]], Line]:
-    """Return the way to take a file's rows apart. Its project may say how many values are points."""
+    """Return the way to take a file's rows apart. Its project may count the key points' values."""
     points = _count_key_point_values(rows) if key_point_values is None else key_point_values
     are_tracked = _are_tracked(rows)
 
