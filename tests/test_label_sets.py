@@ -220,7 +220,9 @@ def test_arrays_and_data_frames(tmp_path):
     image, pixels = str(tmp_path / "a.jpg"), np.zeros((5, 5), np.uint8)
     listed = list_sources([pixels, image, Image.fromarray(pixels)])
     assert [*map(str, listed)] == ["array-0", image, "array-2"]
-    frame = pd.DataFrame([[image, "007", *ALIGNED], [image]], columns=HEADER.strip().split(","))
+    frame = pd.DataFrame(
+        [[image, "007", *ALIGNED], [image, *[None] * 6]], columns=HEADER.strip().split(",")
+    )
     (item,) = training_set(frame, None)
     assert item.objects.labels.tolist() == ["007"] and item.objects.boxes.tolist() == [ALIGNED]
     with pytest.raises(PhmError, match="the DataFrame: the column 'cy' is missing"):
