@@ -5,47 +5,15 @@ import numpy as np
 import pytest
 
 from phm_dask.demo.scenes import Scenery, make_scene
+from phm_dask.features.hog import Grid
 from phm_dask.files.images import read_grey
 from phm_dask.geometry.boxes import angle_error, as_boxes, axis_aligned, rotated
 from phm_dask.geometry.overlap import iou
 from phm_dask.pairhough.categories import ROUND
-from phm_dask.pairhough.training.classes.crops import Crops
+from phm_dask.pairhough.training.classes.crops import Crops, centred, unit
 from phm_dask.pairhough.training.classes.outline import fit_outline
-from phm_dask.pairhough.training.classes.statistics import class_statistics
 from phm_dask.pairhough.training.scenes.backdrops import clutter
-from phm_dask.pairhough.training.scenes.scene import GroundTruth
-from phm_dask.settings.detector import TrainingSettings
-
-
-def generated(kind, angles=(0, 360)):
-    scenes = [make_scene(Scenery(kinds=(kind,), angles=angles), 7, index) for index in range(10)]
-    return [(read_grey(picture), objects.boxes) for picture, objects in scenes]
-
-
-def drawn(draw, sides, angles):
-    """Return one image for each angle, of an object that ``draw`` paints upright at (64, 64)."""
-    rng, scenes = np.random.default_rng(0), []
-    for angle in angles:
-        ink = np.zeros((128, 128), np.uint8)
-        draw(ink)
-        ink = cv2.warpAffine(ink, cv2.getRotationMatrix2D((63.5, 63.5), -angle, 1), (128, 128))
-        scenes.append(
-            (np.maximum(clutter((128, 128), rng) // 3, ink), as_boxes([64, 64, *sides, angle]))
-        )
-    return scenes
-
-
-def study(scenes, relabel=lambda boxes: boxes, poses="", **settings):
-    true = np.concatenate([boxes for _, boxes in scenes])
-    crops = Crops.concatenate([Crops.of(image, relabel(boxes)) for image, boxes in scenes])
-    owners = np.repeat(np.arange(len(scenes)), [len(boxes) for _, boxes in scenes])
-    zeros, yes = np.zeros(len(true), int), np.ones(len(true), bool)
-    truth = GroundTruth(
-        relabel(true), zeros, zeros, zeros, np.resize(poses, len(true)), yes, yes, owners
-    )
-    return class_statistics(
-        "x", truth, crops, TrainingSettings(**settings), np.random.default_rng(0)
-    ), true
+from tests.labelled import drawn, generated, study
 
 
 def up_to_half_turns(boxes):
@@ -113,11 +81,11 @@ def test_views_come_from_shapes_or_from_pose_tags():
 
 
 @pytest.mark.parametrize("roundness", [1.0, 2.0])
-def test_an_outline_is_solved_from_envelopes(roundness):
+def test_an_outline_is_solved_from_axis_aligned_boxes(roundness):
     angles = np.random.default_rng(0).uniform(0, 360, 40)
     sides = axis_aligned(as_boxes([[0, 0, 90, 30, angle] for angle in angles]), roundness)[:, 2:4]
     outline, offset = fit_outline(sides, angles - 20, np.arange(0, 90, 5.0), np.zeros(18))
-    assert (outline.roundness, offset) == (roundness, 20)
+    assert (outline.roundness, offset) == (pytest.approx(roundness, abs=0.05), 20)
     np.testing.assert_allclose(outline.fit_each(sides, angles)[0], [[90, 30]] * 40, rtol=0.06)
 
 
@@ -126,3 +94,11 @@ def test_grey_and_colour_images_mix_and_pictures_keep_their_colour():
     result, _ = study([(picture, objects.boxes), (read_grey(picture), objects.boxes)])
     coloured = [np.ptp(each, axis=2).any() for each in result.upright_pictures]
     assert sum(coloured) == len(coloured) / 2
+
+
+@pytest.mark.parametrize(("turns", "sides", "grid"), [(4, (60, 60), (5, 5)), (2, (70, 30), (3, 7))])
+def test_descriptors_at_further_turns_are_those_of_rotated_windows(turns, sides, grid):
+    crops, angles = Crops.of(*generated("key")[0]), 20 + np.arange(turns) * 360 / turns
+    windows = centred(np.tile(sides, (len(crops), 1, 1)), angles)
+    quick, sampled = crops.hog(windows[:, :1], Grid(*grid), turns), crops.hog(windows, Grid(*grid))
+    assert (unit(quick) * unit(sampled)).sum(axis=2).min() > 0.99

@@ -1,26 +1,39 @@
 """What one class's labels and appearance say about it: headings, symmetry, sizes and views."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes, sizes
+from phm_dask.geometry.boxes import Boxes, as_boxes, centres, headings, sizes
 from phm_dask.pairhough.categories import ROUND, Category, Views
 from phm_dask.pairhough.training.classes.crops import Crops
-from phm_dask.pairhough.training.classes.headings import align, as_labelled
-from phm_dask.pairhough.training.classes.symmetry import best_mirror, self_similarity, symmetry_of
+from phm_dask.pairhough.training.classes.headings import (
+    LEAST_COMPARED,
+    LEAST_PROOF,
+    Alignment,
+    align,
+    is_oriented,
+)
+from phm_dask.pairhough.training.classes.symmetry import (
+    best_mirror,
+    self_matches,
+    self_similarity,
+    symmetry_of,
+)
 from phm_dask.pairhough.training.scenes.plan import Plan
 from phm_dask.pairhough.training.scenes.scene import GroundTruth
 from phm_dask.settings.detector import TrainingSettings
 
 _MOST_COMPARED = 200
 _MOST_PICTURES = 120
-_LEAST_COMPARED = 5  # objects, below which their appearance cannot overrule given headings
-_LEAST_PROOF = 10  # objects, below which labels may agree with the appearance by chance
 _MOST_VIEWS = 4
 _LEAST_IN_VIEW = 15
 _SHAPE_SPREAD = 0.2  # of log(width / height), which one template can cover
+_STRAY = 4  # times smaller or larger than the class's other objects
+
+log = logging.getLogger("phm_dask")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +43,7 @@ class ClassStatistics:
     category: Category
     boxes: Boxes
     views: np.ndarray
+    strays: np.ndarray  # boxes of an implausible size, which are not learned from
     upright_pictures: list[np.ndarray]
 
 
@@ -40,45 +54,33 @@ def class_statistics(
     settings: TrainingSettings,
     rng: np.random.Generator,
 ) -> ClassStatistics:
-    order = rng.permutation(len(crops))  # so that any first few are a fair sample
-    labelled, crops, some = examples.boxes[order], crops[order], slice(_MOST_COMPARED)
-    axis_aligned = bool(np.mean(np.abs(angle_error(labelled[:, 4], 0, 90)) < 0.5) > 0.8)
-    aligned = as_labelled(crops)
-    few = 1 < len(crops) < _LEAST_COMPARED and settings.headings == "auto"
-    if settings.headings != "labelled" and (axis_aligned or not few):
-        aligned = align(crops, axis_aligned, settings.headings == "discover")
-    similarity = self_similarity(crops[some], aligned.sides[some], aligned.angles[some])
-    symmetry = symmetry_of(similarity, float(np.median(aligned.sides[:, 0] / aligned.sides[:, 1])))
-    proven = aligned.headings == "labelled" and not axis_aligned and len(crops) >= _LEAST_PROOF
-    if proven or settings.headings == "labelled" or (few and symmetry != ROUND):
-        symmetry = 1  # given headings keep their meaning, however slight the cue
-    elif symmetry == ROUND:
-        aligned = as_labelled(crops, "round")
-    mirror = None
+    strays = _strays(sizes(examples.boxes))
+    order = rng.permutation(np.flatnonzero(~strays))  # so that any first few are a fair sample
+    labelled, crops = examples.boxes[order], crops[order]
+    aligned, symmetry, similarity = _orient(crops, is_oriented(labelled), settings)
+    mirror, some = None, crops.sample(_MOST_COMPARED)
     if settings.mirror is not False:
         forced = settings.mirror or symmetry == ROUND
-        shown = crops[some], aligned.sides[some], aligned.angles[some]
-        mirror = best_mirror(*shown, examples.scenes[order][some], forced)
-    sides, angles = aligned.sides / crops.zooms[:, None], labelled[:, 4] + aligned.angles
-    boxes = as_boxes(np.column_stack([labelled[:, :2], sides, angles]))[np.argsort(order)]
-    size = sizes(boxes)
+        mirror = best_mirror(crops[some], aligned.boxes[some], examples.scenes[order[some]], forced)
+    boxes = examples.boxes.copy()
+    boxes[order] = _in_images(aligned.boxes, crops, labelled)
+    size, whole = sizes(boxes[order]), order[crops.sample(len(crops))]
     category = Category(
         label,
-        len(boxes),
+        len(order),
         aligned.headings,
         symmetry,
         similarity,
         mirror,
         2.0 if symmetry == ROUND else aligned.roundness,
-        *_plausible_extremes(size),
+        float(size.min()),
+        float(size.max()),
         float(np.log(size).mean()),
         float(np.hypot(np.log(size).std(), 0.08)),
     )
-    some = slice(_MOST_PICTURES)
-    upright_pictures = crops[some].upright_pictures(aligned.sides[some], aligned.angles[some])
-    return ClassStatistics(
-        category, boxes, _views(boxes, examples.poses, settings), upright_pictures
-    )
+    views = _views(boxes, whole, examples.poses, settings)
+    pictures = crops[:_MOST_PICTURES].upright_pictures(aligned.boxes[:_MOST_PICTURES])
+    return ClassStatistics(category, boxes, views, strays, pictures)
 
 
 def aligned_plan(classes: Sequence[ClassStatistics], plan: Plan) -> tuple[Plan, Views]:
@@ -87,8 +89,16 @@ def aligned_plan(classes: Sequence[ClassStatistics], plan: Plan) -> tuple[Plan, 
     for index, each in enumerate(classes):
         own = np.flatnonzero(truth.examples & (truth.classes == index))
         truth.boxes[own] = each.boxes
+        truth.examples[own[each.strays]] = truth.required[own[each.strays]] = False
+        for row in own[each.strays]:
+            log.warning(
+                "%s: skipped the %s box of %.0f × %.0f, which is far from the size of the others",
+                plan.scenes[truth.scenes[row]].image,
+                each.category.label,
+                *truth.boxes[row, 2:4] / plan.shrink,
+            )
         for view in np.unique(each.views):
-            boxes = each.boxes[each.views == view]
+            boxes = each.boxes[(each.views == view) & ~each.strays]
             truth.views[own[each.views == view]] = len(views)
             aspect = np.median(boxes[:, 2] / boxes[:, 3])
             views.append((index, aspect, np.percentile(sizes(boxes), 10)))
@@ -96,17 +106,47 @@ def aligned_plan(classes: Sequence[ClassStatistics], plan: Plan) -> tuple[Plan, 
     return plan.with_truth(truth), Views(owners.astype(np.int64), aspects.copy(), small.copy())
 
 
-def _plausible_extremes(size: np.ndarray) -> tuple[float, float]:
-    """A stray click or a box around the whole image must not set the range to search."""
+def _orient(
+    crops: Crops, oriented: np.ndarray, settings: TrainingSettings
+) -> tuple[Alignment, int, np.ndarray]:
+    """Return the aligned boxes, and the class's symmetry and self-similarity in them."""
+    aligned, some = Alignment("labelled", crops.boxes), crops.sample(_MOST_COMPARED)
+    if settings.headings != "labelled":
+        aligned = align(crops, oriented, settings.headings == "discover")
+    boxes, as_given = aligned.boxes[some], aligned.headings == "labelled"
+    matches = self_matches(crops[some], boxes)
+    symmetry = symmetry_of(matches, float(np.median(boxes[:, 2] / boxes[:, 3])), not as_given)
+    proven = aligned.given == "labelled" and oriented.sum() >= LEAST_PROOF
+    few = 1 < len(crops) < LEAST_COMPARED and settings.headings == "auto"
+    if proven or settings.headings == "labelled":
+        symmetry = 1  # given headings keep their meaning, however slight the cue
+    elif symmetry == ROUND or aligned.headings == "round":
+        aligned, symmetry = Alignment("round", crops.boxes), ROUND
+    elif few:
+        symmetry = 1
+    return aligned, symmetry, self_similarity(matches)
+
+
+def _in_images(boxes: Boxes, crops: Crops, labelled: Boxes) -> Boxes:
+    """Take boxes from the crops to the images that the labelled boxes lie in."""
+    shifts = (centres(boxes) - centres(crops.boxes)) * headings(labelled) / crops.zooms
+    middles = labelled[:, :2] + np.column_stack([shifts.real, shifts.imag])
+    sides = boxes[:, 2:4] / crops.zooms[:, None]
+    return as_boxes(np.column_stack([middles, sides, labelled[:, 4] + boxes[:, 4]]))
+
+
+def _strays(size: np.ndarray) -> np.ndarray:
+    """Tell which boxes are a stray click, or were drawn around the whole image."""
     # The outermost few cannot vouch for themselves.
     spared = min(len(size) // 20 + 1, (len(size) - 1) // 2)
     low, high = np.sort(size)[[spared, -1 - spared]]
-    size = size[(size > low / 4) & (size < high * 4)]
-    return float(size.min()), float(size.max())
+    return (size <= low / _STRAY) | (size >= high * _STRAY)
 
 
-def _views(boxes: Boxes, poses: np.ndarray, settings: TrainingSettings) -> np.ndarray:
-    """Group by pose tag, or cluster the shapes into as few views as cover them."""
+def _views(
+    boxes: Boxes, whole: np.ndarray, poses: np.ndarray, settings: TrainingSettings
+) -> np.ndarray:
+    """Group by pose tag, or cluster the shapes of the ``whole`` rows into as few views as fit."""
     shapes = np.log(boxes[:, 2] / boxes[:, 3])
     views = np.zeros(len(boxes), np.int64)
     if settings.views == "one":
@@ -116,15 +156,16 @@ def _views(boxes: Boxes, poses: np.ndarray, settings: TrainingSettings) -> np.nd
         tagged = poses[:, None] == tags[counts >= _LEAST_IN_VIEW]
         middles = np.array([np.median(shapes[column]) for column in tagged.T])
         return (np.abs(shapes[:, None] - middles) - 100 * tagged).argmin(axis=1)
-    spread = float(np.abs(shapes - np.median(shapes)).mean())
+    known = shapes[whole]
+    spread = float(np.abs(known - np.median(known)).mean())
     for count in range(2, _MOST_VIEWS + 1):
         if spread < 0.8 * _SHAPE_SPREAD:
             break
-        middles = np.quantile(shapes, (np.arange(count) + 0.5) / count)
+        middles = np.quantile(known, (np.arange(count) + 0.5) / count)
         for _ in range(10):  # k-medians, which an odd box cannot capture
             groups = np.abs(shapes[:, None] - middles).argmin(axis=1)
-            if np.bincount(groups, minlength=count).min() < _LEAST_IN_VIEW:
+            if np.bincount(groups[whole], minlength=count).min() < _LEAST_IN_VIEW:
                 return views
-            middles = np.array([np.median(shapes[groups == k]) for k in range(count)])
-        views, spread = groups, float(np.abs(shapes - middles[groups]).mean())
+            middles = np.array([np.median(known[groups[whole] == k]) for k in range(count)])
+        views, spread = groups, float(np.abs(known - middles[groups[whole]]).mean())
     return views
