@@ -7,6 +7,22 @@ from phm_dask import PairHoughDetector, load_dataset
 from phm_dask.demo.scenes import Scenery, write_scenes
 from tests.servers import bucket, ftp, s3  # noqa: F401
 
+# The files that exercise numba kernels: `pytest -m kernel` selects them.
+KERNEL_TESTS = {
+    "test_coding_tree.py",
+    "test_geometry.py",
+    "test_highorder.py",
+    "test_keypoints.py",
+    "test_ranking.py",
+    "test_released.py",
+    "test_voting.py",
+}
+
+
+def pytest_itemcollected(item):
+    if item.path.name in KERNEL_TESTS:
+        item.add_marker(pytest.mark.kernel)
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -19,7 +35,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def scenes(tmp_path_factory):
-    """Generated labels of three classes: upright ones to train on, and turned ones to test on."""
+    """Generated labels of three classes: unrotated ones to train on, rotated ones to test on."""
     folder = tmp_path_factory.mktemp("scenes")
     train = write_scenes(str(folder / "train"), 15, Scenery(angles=(0, 0)), seed=1)
     test = write_scenes(str(folder / "test"), 12, Scenery(sizes=(56, 120)), seed=2)
