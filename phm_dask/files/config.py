@@ -11,16 +11,6 @@ from pydantic import ValidationError
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
 from phm_dask.settings.root import AFTER_TRAINING, Settings, flattened
-from phm_dask.settings.unused import refuse_unused
-
-__all__ = [
-    "Layer",
-    "changed_after_training",
-    "flattened",
-    "load_settings",
-    "parse_assignments",
-    "refuse_unused",
-]
 
 Layer = Mapping[str, Any] | Settings | str | os.PathLike | None
 
