@@ -163,6 +163,7 @@ ONE_OBJECT = {
     "yolo tracked": ({"a.txt": YOLO + " 0.5 1", **NAMES}, ALIGNED),
     "yolo-obb tracked": ({"a.txt": "0 .35 0 .35 .8 .25 .8 .25 0 .5 1", **NAMES}, ROTATED),
     "yolo pose by flags": ({"a.txt": YOLO + " .2 .4 2 0 0 0", **NAMES}, ALIGNED),
+    "yolo pose by place": ({"a.txt": "0 .8 .8 .1 .2 .78 .8 .82 .75", **NAMES}, [80, 40, 10, 10, 0]),
     "yolo outline": ({"a.txt": "0 .1 .3 .3 .3 .5 .3 .5 .5 .1 .5", **NAMES}, ALIGNED),
     "native": ({"x.csv": HEADER + "a.jpg,nut,30,20,40,10,-270"}, ROTATED),
     "moved native": ({"x.csv": HEADER + "C:\\old\\a.jpg,nut,30,20,40,10,0"}, ALIGNED),

@@ -24,6 +24,12 @@ def as_dataset(
     source: "Dataset | paths.PathLike | pd.DataFrame", split: Split = "train"
 ) -> Dataset:
     """Return the labelled images that a data set, a path or a table stands for."""
+    dataset = _loaded(source, split)
+    require_all_labels(dataset)
+    return dataset
+
+
+def _loaded(source: "Dataset | paths.PathLike | pd.DataFrame", split: Split) -> Dataset:
     if isinstance(source, Dataset):
         return source
     if isinstance(source, str | os.PathLike):
@@ -42,7 +48,7 @@ def training_set(
     source: "Dataset | paths.PathLike | pd.DataFrame", labels: Sequence[str] | None
 ) -> Dataset:
     """Load a data set if need be, keep the wanted classes, and name every missing image."""
-    dataset = as_dataset(source)
+    dataset = _loaded(source, "train")
     require_images(dataset, "`phm train --skip-missing` goes on without them")
     require_all_labels(dataset)
     dataset = chosen_classes(dataset, labels)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_FAR = 3  # in spreads of the key points; an outline's second point is never so far from the rest
+_FAR = 1.5  # in spreads of the key points; an outline's second point is never so far from the rest
 _BOX_MARGIN = 0.6  # key points lie within this share of the box's sides from its centre
 
 
@@ -50,13 +50,21 @@ def _are_tracked(rows: list[list[float]]) -> bool:
     """An outline can end in 1 too, at the image's lower edge, but never in more."""
     if not all(len(row) >= 6 and _is_track(row[-1]) and 0 <= row[-2] <= 1 for row in rows):
         return False
-    return any(row[-1] > 1 or len(row) == 6 or _starts_with_corners(row) for row in rows)
+    return any(
+        row[-1] > 1 or (len(row) == 6 and _starts_with_box(row)) or _are_corners(row[:-2])
+        for row in rows
+    )
 
 
-def _starts_with_corners(row: list[float]) -> bool:
-    if len(row) != 10:
+def _starts_with_box(row: list[float]) -> bool:
+    """Tell whether the first four numbers, taken as a centre and sides, fit in the image."""
+    return all(abs(row[axis] - 0.5) + row[axis + 2] / 2 <= 0.51 for axis in (0, 1))
+
+
+def _are_corners(row: list[float]) -> bool:
+    if len(row) != 8:
         return False
-    a, b, c, d = np.reshape(row[:8], (4, 2))
+    a, b, c, d = np.reshape(row, (4, 2))
     return bool(np.abs(a + c - b - d).max() < 1e-3)  # a rectangle in shares is a parallelogram
 
 
@@ -68,6 +76,8 @@ def _count_key_point_values(rows: list[list[float]]) -> int:
     count, flags = table.shape[1] - 4, table[:, 6::3]
     if count % 3 == 0 and np.isin(flags, (0, 1, 2)).all() and (count % 2 or (flags == 2).any()):
         return count
+    if not all(map(_starts_with_box, rows)) or any(_are_corners(row[:8]) for row in rows):
+        return 0
     for step in (3, 2):
         for values in range(count, max(count - 3, 2 * step - 1), -1):
             if values % step == 0 and all(_holds_key_points(r, values, step) for r in table):
@@ -79,5 +89,5 @@ def _holds_key_points(row: np.ndarray, values: int, step: int) -> bool:
     centre, sides = row[:2], row[2:4]
     points = row[4 : 4 + values].reshape(-1, step)[:, :2]
     points = np.vstack([centre, points[points.any(axis=1)]])  # hidden ones are at 0, 0
-    is_inside = (np.abs(points - centre) <= _BOX_MARGIN * sides).all()
+    is_inside = len(points) > 2 and (np.abs(points - centre) <= _BOX_MARGIN * sides).all()
     return bool(is_inside and np.abs(sides - centre).max() > _FAR * np.ptp(points, axis=0).max())
