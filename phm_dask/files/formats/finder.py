@@ -8,17 +8,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
 from phm_dask.files.formats.archives import archive_of
 from phm_dask.files.formats.splits import part_named, part_of_folder
+from phm_dask.files.formats.yolo_classes import Classes
 from phm_dask.files.images import IMAGE_SUFFIXES, is_image
-
-if TYPE_CHECKING:
-    from phm_dask.files.formats.yolo_project import Project
 
 IMAGE_FOLDERS = (
     *("images", "JPEGImages", "PNGImages", "Images", "img", "imgs", "pos", "AllImages"),
@@ -77,10 +74,10 @@ class Finder:
         self._expected: dict[str, set[str]] = defaultdict(set)
         for image in expected:
             self._expected[_key(paths.stem(image))].add(image)
-        self.project: Project | None = None  # whose class names hold for all YOLO files
-        self.projects: dict[str, Project] = {}  # else the one nearest to each folder
+        self.project: Classes | None = None  # whose class names hold for all YOLO files
+        self.projects: dict[str, Classes] = {}  # else the one nearest to each folder
 
-    def adopt(self, project: "Project") -> None:
+    def adopt(self, project: Classes) -> None:
         """Let the project that the user named give the class names, wherever its labels are."""
         if project.names:
             self.project = project

@@ -10,27 +10,18 @@ from phm_dask.files.formats.documents import PROJECT_SUFFIXES, Document
 from phm_dask.files.formats.finder import LABEL_FOLDERS, Finder, tails, with_slashes
 from phm_dask.files.formats.marks import label_of
 from phm_dask.files.formats.splits import part_of_folder
+from phm_dask.files.formats.yolo_classes import Classes
 
 _STEPS_UP = 3  # from the top of the labels to the file with their names
 _VAL = ("valid/", "val/")  # Roboflow says valid/, whatever the folder is called
 
 
 @dataclass(frozen=True)
-class Project:
-    """Class names by number, and each part's folders, lists or images as the file records them."""
+class Project(Classes):
+    """The classes, and each part's folders, lists or images as the file records them."""
 
-    path: str = ""
-    names: dict[int, str] = field(default_factory=dict)
     parts: dict[str, list[str]] = field(default_factory=dict)
     root: str = "."
-    key_point_values: int | None = None  # how many follow each box, where the project says
-
-    def label(self, value: float) -> str:
-        if value < 0 or not value.is_integer():
-            raise ValueError(f"the class number is {value:g}, but must be 0, 1, 2, …")
-        if self.names and value not in self.names:
-            raise ValueError(f"class {value:g} has no name in {self.path}")
-        return self.names.get(int(value), str(int(value)))
 
     def locate(self, recorded: str) -> str | None:
         """Find a part, though ``path`` may be another machine's and Roboflow adds a false "../"."""
@@ -62,7 +53,7 @@ def read_project(document: Document) -> Project | None:
             if (part := part_of_folder(key)) and value not in ("", "null", "~")
         }
         values = math.prod(map(int, keys["kpt_shape"])) if "kpt_shape" in keys else None
-        project = Project(document.path, {}, parts, _text(keys.get("path") or "."), values)
+        project = Project(document.path, {}, values, parts, _text(keys.get("path") or "."))
         names = keys.get("names") or []
         if isinstance(names, str):
             listed = project.locate(names)
@@ -72,7 +63,7 @@ def read_project(document: Document) -> Project | None:
     return project
 
 
-def nearest_project(folder: str, finder: Finder) -> Project:
+def nearest_project(folder: str, finder: Finder) -> Classes:
     """Return the class names for a folder of labels, from the closest file that has some."""
     if finder.project:
         return finder.project
