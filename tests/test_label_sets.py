@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from phm_dask.files.formats import (
     read_detections,
     write_annotations,
 )
+from phm_dask.files.images import read_grey
 from phm_dask.files.missing import without_unreadable
 from phm_dask.geometry.boxes import corners
 from tests.test_formats import ALIGNED, HEADER, NUT, QUAD, YOLO, coco, make, studio, summary, voc
@@ -229,3 +231,21 @@ def test_arrays_and_data_frames(tmp_path):
         training_set(frame.drop(columns="cy"), None)
     with pytest.raises(PhmError, match="not int"):
         training_set(3, None)
+
+
+def test_zip_archives_are_read_in_place(tmp_path):
+    files = {**PROJECT, "images/train/é.tif": None, "labels/train/é.txt": YOLO}
+    make(tmp_path / "in/export", files | {"images/val/b.jpg": None, "labels/val/b.txt": ""})
+    make(tmp_path / "in/__MACOSX", {"export/._data.yaml": b"\0"})
+    archive = shutil.make_archive(str(tmp_path / "set[1]"), "zip", tmp_path / "in")
+    (item,) = load_dataset(archive)
+    assert item.objects.labels.tolist() == ["nut"] and read_grey(item.image).shape == (50, 100)
+    assert len(list_images(archive)) == 2
+    write_annotations(tmp_path / "x.csv", load_dataset(archive))
+    assert load_dataset(tmp_path / "x.csv").images[0].image == item.image
+
+    make(tmp_path, {"labels/a.xml": voc(), "a.jpg": None, "bad.zip": "not an archive"})
+    archive = shutil.make_archive(str(tmp_path / "set[1]"), "zip", tmp_path / "labels")
+    assert summary(tmp_path, archive) == {"a.jpg": NUT}
+    with pytest.raises(PhmError, match=r"bad\.zip.*not a zip"):
+        load_dataset(tmp_path / "bad.zip")

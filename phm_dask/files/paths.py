@@ -142,6 +142,10 @@ def filesystem(path: str) -> tuple[fsspec.AbstractFileSystem, str]:
             # The client would take the keys for a bucket's name, and quote them in its error.
             raise OSError("give this store's keys in its environment variables, not in the URL")
         scheme, body, tail = _split(path)
+        if scheme == "zip://" and tail:
+            from phm_dask.files.zips import archive_system
+
+            return archive_system(*filesystem(tail.removeprefix("::"))), body
         system, inner = fsspec.core.url_to_fs(scheme + body.replace("::", _COLONS) + tail)
         if system.async_impl:  # cloud stores would remember a listing for the life of the process
             system.invalidate_cache()
