@@ -25,7 +25,7 @@ _SIDE = 2560  # about 400 MB of working memory, and more for a model that zooms 
 _GRAIN = 32  # tiles start at multiples of this, so their pyramids sample the image's own pixels
 _LATER_NEIGHBOURS = ((0, 1), (1, -1), (1, 0), (1, 1))
 
-Pixels = Image | str  # a decoded image, or the path of one that is cheap to read by window
+Pixels = Image | images.Scene  # a decoded image, or one on disk that is cheap to read by window
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def open_pixels(
     if isinstance(source, str | os.PathLike):
         path = paths.absolute(source)
         if paths.suffix(path) in (".tif", ".tiff") and images.reads_by_window(path):
-            return path, images.image_shape(path)
+            return images.open_scene(path, settings.bands), images.image_shape(path)
     array = source.pixels if isinstance(source, NamedArray) else source
     is_grey = isinstance(array, np.ndarray) and array.ndim == 2
     image = images.read_image(source, None if is_grey else settings.bands, colour=model.uses_colour)
@@ -102,8 +102,8 @@ def find_in_tile(
 ) -> Detections:
     """Return the objects that a tile answers for, in the whole image's coordinates."""
     window = (tile.rows.pixels, tile.columns.pixels)
-    if isinstance(pixels, str):
-        image = images.read_image(pixels, settings.bands, colour=model.uses_colour, window=window)
+    if isinstance(pixels, images.Scene):
+        image = pixels.read(window, model.uses_colour)
     else:
         image = pixels[window]
     found = model.detect(image, settings.search)

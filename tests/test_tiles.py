@@ -9,7 +9,7 @@ from PIL import Image
 from phm_dask import Detections, PhmError, load_model
 from phm_dask.demo.scenes import Scenery, make_scene
 from phm_dask.detection.nms import OverlapLimits
-from phm_dask.files import images
+from phm_dask.files.tiffs import TiffScene
 from phm_dask.geometry.overlap import iou
 from phm_dask.tiling import merge_tiles, tiles_for
 from tests.tiny import blob_detector, blob_image
@@ -131,7 +131,7 @@ def test_a_tiff_is_read_by_window_in_the_chosen_band(tmp_path, monkeypatch):
     options = {"tile": (128, 128), "photometric": "minisblack", "planarconfig": "contig"}
     tifffile.imwrite(tmp_path / "scene.tif", bands, **options)
     expected = as_rows(blob_detector().predict(scene))
-    monkeypatch.delattr(images, "_from_array")  # which decodes whole images
+    monkeypatch.delattr(TiffScene, "decode")  # which decodes whole images
     detector = blob_detector(tiles=SMALL_TILES, bands=5)
     assert as_rows(detector.predict(tmp_path / "scene.tif")) == expected
 
