@@ -183,3 +183,15 @@ def test_predicting_imports_no_heavy_library():
     )
     command = [sys.executable, "-c", script, STORED / "default.zarr", SCENE]
     assert subprocess.check_output(command, text=True).strip() == ""
+
+
+@pytest.mark.parametrize("name", ["load_dataset", "load_model", "read_detections"])
+def test_a_number_is_no_path(name):
+    with pytest.raises(PhmError, match=r"path.* int"):
+        getattr(phm_dask, name)(7)
+
+
+@pytest.mark.parametrize("arguments", [{"workers": "2"}, {"workers": 1.5}, {"scheduler": 8786}])
+def test_a_cluster_names_a_wrong_type(arguments):
+    with pytest.raises(PhmError, match="must be"), phm_dask.cluster(**arguments):
+        pass

@@ -12,6 +12,7 @@ from PIL import Image
 
 import phm_dask
 from phm_dask.demo.scenes import Scenery, write_scenes
+from phm_dask.files.images import image_shape
 from phm_dask.settings import Settings
 from tests.running import PHM, ROOT, phm
 from tests.tiny import blob_detector, blob_image, write_blob_images
@@ -56,7 +57,7 @@ def test_short_commands_import_nothing_heavy(trained, tmp_path):
 def test_train_info_evaluate_explain_and_convert(trained, tmp_path, capsys):
     model, data = trained / "m", trained / "labels.csv"
     assert phm_dask.load_model(model).model_.labels == ("fish",)
-    assert Image.open(trained / ".sheet.png").width > 96
+    assert image_shape(trained / ".sheet.png")[1] > 96
     assert phm("info", model) == 0
     assert "effort: 0.2" in capsys.readouterr().out
 
@@ -71,7 +72,7 @@ def test_train_info_evaluate_explain_and_convert(trained, tmp_path, capsys):
 
     image = phm_dask.load_dataset(data).images[0].image
     assert phm("explain", model, image, "-o", tmp_path / "why.png") == 0
-    assert Image.open(tmp_path / "why.png").width >= Image.open(image).width
+    assert image_shape(tmp_path / "why.png")[1] >= image_shape(image)[1]
     assert phm("explain", model, image, "-o", tmp_path / "why.png", "--overwrite") == 0
     why = tmp_path / "why.png"
     assert phm("explain", model, why, "-o", why, "--overwrite") == 1

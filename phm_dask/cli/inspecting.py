@@ -35,7 +35,6 @@ def evaluate(
     """Score a model, or a table of detections, against labels."""
     from phm_dask.evaluation.result import refuse_existing_report
     from phm_dask.files import paths
-    from phm_dask.files.locks import locked
     from phm_dask.files.permissions import require_writable
 
     if folder:
@@ -54,8 +53,7 @@ def evaluate(
             labels=options.split_labels(labels),
         )
     if folder:
-        with locked(paths.join(folder, "report")):  # its two files come from one job
-            result.save(folder, overwrite=overwrite)
+        result.save(folder, overwrite=overwrite)
     print(result)
     if folder:
         print(f"\nWrote the report to {paths.redact(folder)}")

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
     import pandas as pd
 
-    from phm_dask.files.formats.datasets import Sources
+    from phm_dask.files.formats.sources import Sources
     from phm_dask.graphs.report import Report
 
     Data: TypeAlias = Dataset | paths.PathLike | pd.DataFrame

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from phm_dask.data.dataset import Dataset
 from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
 from phm_dask.estimators.arguments import check_number, checked_labels, checked_score, wrong_type
@@ -95,7 +96,8 @@ def evaluate(
     elif rotations is not None:
         raise PhmError("rotations need a model: a table has no detections for the rotated images")
     else:
-        found = pair_images(_detections(subject, data), [str(item.image) for item in dataset])
+        truth = data if isinstance(data, str | os.PathLike) else dataset  # a file has ids and names
+        found = pair_images(_detections(subject, truth), [str(item.image) for item in dataset])
         predictor, bands = TablePredictor(found), None
     result = with_close_ups(run_evaluation(predictor, dataset, options, labels), dataset, bands)
     return replace(result, subject=subject_name, data=_name(data))
@@ -107,9 +109,9 @@ def _name(source: object) -> str:
     return type(source).__name__
 
 
-def _detections(table: object, data: "Data") -> dict[str, Detections]:
+def _detections(table: object, data: paths.PathLike | Dataset) -> dict[str, Detections]:
     if isinstance(table, str | os.PathLike):
-        return read_detections(table, data if isinstance(data, str | os.PathLike) else None)
+        return read_detections(table, data)
     import pandas as pd
 
     (frame,) = compute(table, title="Detecting")  # it may be the lazy result of `detect`

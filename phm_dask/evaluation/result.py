@@ -18,6 +18,7 @@ from phm_dask.evaluation.hard_examples import HardExample
 from phm_dask.evaluation.match_results import MatchResults
 from phm_dask.evaluation.tables import as_text, tables_of
 from phm_dask.files import output, paths
+from phm_dask.files.locks import locked
 from phm_dask.metrics.precision import PROTOCOLS
 
 FORMAT_VERSION = 1
@@ -108,11 +109,13 @@ class Evaluation:
 
     def save(self, folder: paths.PathLike, overwrite: bool = False) -> None:
         """Write ``evaluation.json`` and ``report.html``. Other files in the folder stay."""
-        refuse_existing_report(folder, overwrite)
-        data = json.dumps(self.figures, indent=2, allow_nan=False) + "\n"
-        for name, text in {REPORT_NAME: self.to_html(), JSON_NAME: data}.items():
-            with output.new_file(paths.join(paths.absolute(folder), name)) as file:
-                file.write(text.encode(errors="replace"))
+        folder = paths.absolute(folder)
+        with locked(paths.join(folder, "report")):  # its two files come from one job
+            refuse_existing_report(folder, overwrite)
+            data = json.dumps(self.figures, indent=2, allow_nan=False) + "\n"
+            for name, text in {REPORT_NAME: self.to_html(), JSON_NAME: data}.items():
+                with output.new_file(paths.join(folder, name)) as file:
+                    file.write(text.encode(errors="replace"))
 
     def __repr__(self) -> str:
         return "\n\n".join([self.description, *map(as_text, tables_of(self.figures))])

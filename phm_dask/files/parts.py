@@ -134,8 +134,8 @@ def images_done(table: str, job: Job) -> set[str] | None:
     if paths.read_bytes(declaration) != _declared(job):
         return None
     done, has_failures = set(), False
-    with paths.open_binary(listing) as file, paths.naming(listing):
-        for line in csv.DictReader(io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="")):
+    with paths.open_text(listing) as file, paths.naming(listing):
+        for line in csv.DictReader(file):
             has_failures |= bool(line.get("error"))
             if line.get("status") == "done":
                 done.add(from_text(line["image"]))

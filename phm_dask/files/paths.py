@@ -4,6 +4,7 @@ A URL keeps its credentials while it is in use, because workers need them. Pass 
 before it goes into a message, a model or a result.
 """
 
+import io
 import os
 import posixpath
 import re
@@ -39,6 +40,8 @@ def is_web(path: str) -> bool:
 
 def absolute(path: PathLike) -> str:
     """Return a URL as it is, and a local path as it would be named from anywhere."""
+    if not isinstance(path, str | os.PathLike):
+        raise PhmError(f"a file is named by a path or a URL, not by {type(path).__name__}")
     text = os.fspath(path)
     if text.startswith("file://"):
         text = re.sub(r"^file://(localhost(?=/))?", "", text)
@@ -157,6 +160,11 @@ def open_binary(path: str) -> IO[bytes]:
     system, inner = filesystem(path)
     with naming(path):
         return system.open(inner, "rb", block_size=_READ_AHEAD)
+
+
+def open_text(path: str) -> IO[str]:
+    """Open a table that phm_dask wrote, for the csv module."""
+    return io.TextIOWrapper(open_binary(path), "utf-8", "surrogateescape", newline="")
 
 
 def read_bytes(path: str) -> bytes:

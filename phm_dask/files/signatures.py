@@ -2,7 +2,6 @@
 
 import csv
 import hashlib
-import io
 import os
 import re
 import struct
@@ -83,8 +82,8 @@ def _head(path: str) -> bytes:
 
 def _is_own_table(path: str) -> bool:
     """People and spreadsheets write 12 for our 12.0, and name labelled images by relative paths."""
-    with paths.open_binary(path) as file, paths.naming(path):
-        rows = csv.DictReader(io.TextIOWrapper(file, "utf-8", "surrogateescape", newline=""))
+    with paths.open_text(path) as file, paths.naming(path):
+        rows = csv.DictReader(file)
         try:
             return all(check for row in rows for check in _checks(row))
         except (ValueError, csv.Error):

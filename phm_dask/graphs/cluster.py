@@ -9,6 +9,7 @@ import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import dask
@@ -44,6 +45,10 @@ def cluster(workers: int | None = None, scheduler: str | None = None) -> Iterato
     With neither, nothing is started. Local clusters listen on loopback only. A ``tls://`` address
     uses Dask's own settings under ``distributed.comm.tls``.
     """
+    if not isinstance(workers, Integral | None):
+        raise PhmError(f"workers must be a whole number, not {type(workers).__name__}")
+    if not isinstance(scheduler, str | None):
+        raise PhmError(f"scheduler must be an address, not {type(scheduler).__name__}")
     if workers is not None and scheduler:
         raise PhmError("give either a number of local workers or a scheduler's address, not both")
     if workers is not None and workers < 1:

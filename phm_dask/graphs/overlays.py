@@ -13,9 +13,9 @@ from phm_dask.data.detections import Detections
 from phm_dask.data.image import Source
 from phm_dask.errors import PhmError
 from phm_dask.files import images, output, paths, signatures
+from phm_dask.files.formats.unread import OVERLAY_SUFFIX
 from phm_dask.files.levels import Bands
 
-SUFFIX = ".overlay.jpg"
 _LONGEST_SIDE = 8192  # a larger scene is drawn smaller
 _BLOCK = 512  # pixels of the smaller picture that are read at a time
 
@@ -41,7 +41,7 @@ class Overlays:
         depth = self.depth if isinstance(image, str) else 0
         below = paths.redact(str(image)).replace(os.sep, "/").split("/")[depth:]
         parts = [part for part in below if part not in ("", ".", "..")]
-        return paths.join(self.folder, *parts[:-1], f"{parts[-1]}{SUFFIX}")
+        return paths.join(self.folder, *parts[:-1], f"{parts[-1]}{OVERLAY_SUFFIX}")
 
     def draw(self, image: Source, found: Detections, labels: Sequence[str], bands: Bands) -> None:
         from phm_dask.pictures.drawing import overlay

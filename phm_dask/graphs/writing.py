@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING
 from phm_dask.data.image import Source
 from phm_dask.errors import PhmError
 from phm_dask.files import images, output, parts, paths, signatures
-from phm_dask.files.formats.datasets import Sources, list_sources
 from phm_dask.files.formats.sheets import write_rows
+from phm_dask.files.formats.sources import Sources, list_sources
+from phm_dask.files.formats.unread import is_overlay
 from phm_dask.files.formats.writing import EXPORT_FORMATS, output_path, write_annotations
 from phm_dask.files.locks import locked
 from phm_dask.files.permissions import is_within, refuse_inputs, require_writable
 from phm_dask.graphs.batches import Outcome, rows
 from phm_dask.graphs.gathering import Gathered, retry_of
-from phm_dask.graphs.overlays import SUFFIX, Overlays
+from phm_dask.graphs.overlays import Overlays
 from phm_dask.graphs.presence import require_visible
 from phm_dask.graphs.report import Report
 from phm_dask.graphs.resume import Retry, describe
@@ -97,7 +98,7 @@ def _checked_overlays(folder: str, sources: Sequence[Source], path: str) -> Over
         raise PhmError(f"the overlays cannot go inside the output {paths.redact(path)}")
     require_writable(paths.join(folder, "overlay"))
     overlays = Overlays.of(folder, sources)
-    if drawn := [s for s in sources if isinstance(s, str) and s.endswith(SUFFIX)]:
+    if drawn := [s for s in sources if isinstance(s, str) and is_overlay(s)]:
         names = set(map(paths.name, drawn))
         for target in map(overlays.path_for, sources):
             if paths.name(target) in names:

@@ -44,7 +44,7 @@ def check_output(path: paths.PathLike, format: str | None = None, overwrite: boo
 
 def output_path(path: paths.PathLike, format: str | None) -> str:
     """Check that a name suits a format, and return the absolute path of the file or folder."""
-    ends_in_slash, path = os.fspath(path).endswith(("/", os.sep)), paths.absolute(path)
+    path, ends_in_slash = paths.absolute(path), os.fspath(path).endswith(("/", os.sep))
     is_table, formats = paths.suffix(path) in (".csv", ".parquet"), ", ".join(EXPORT_FORMATS)
     if format is None and not is_table:
         problem = f"must end in .csv or .parquet, unless --format is one of {formats}"
