@@ -14,7 +14,7 @@ tiles:                     # docs/cluster.md
   overlap: null            # pixels that neighbouring tiles share
 
 features:                  # docs/features.md
-  extractor: dog           # or sift, orb, brisk, harris-laplace, surf, or your own
+  extractor: dog           # or sift, orb, brisk, harris-laplace, harris-hessian, surf, or your own
   zoom: null               # images are resized by this before key points are found
   contrast: null           # a key point's least response, in grey levels of 255
   upright: false           # true describes key points unturned, and gives up rotation
@@ -50,15 +50,17 @@ weak:                      # docs/weak.md
   patches: dense           # or keypoints, from features.extractor
   words: 1000
   burst: 0.5               # each of a word's n patches weighs n to minus this
+  compensate: true         # the 16 patches of a common word that vote weigh as much as all did
   order: 3                 # patches in a feature; 1 is a bag of words
   combined: true           # add the lower orders
   mu: 1.0                  # in the combined kernel, order n weighs mu^(1 - n)
   normalisation: root      # or cosine, or the paper's l1
-  invariance: scale        # translation, scale or rotation; each includes those before it
+  invariance: null         # translation, scale or rotation; each includes those before it
+  colour: null             # how much a difference in colour weakens a vote; 0 ignores colour
   cell: 32.0               # pixels of translation in a Hough bin
   scale_step: 0.5          # octaves in a Hough bin
   cost: null               # the SVM's C
   mirror: true             # also learn from mirror images, for classes that are not handed
   windows: votes           # or the paper's subwindow search: integral or branch_and_bound
   classify_by_windows: true  # add the best window's evidence to the SVM's score
-  window_power: 0.4        # a subwindow's score is its sum over its patch count to this power
+  window_power: null       # a subwindow's score is its sum over its patch count to this power

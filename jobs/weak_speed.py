@@ -41,7 +41,7 @@ def time_one_core(data: Path) -> list[dict[str, Any]]:
         start = time.perf_counter()
         model = HighOrderClassifier().fit(data / "train").model_
         rows = [{"step": "training", "time": time.perf_counter() - start, "unit": "s"}]
-    encoded, search = [model.encoder.encode(grey) for grey in greys], SearchSettings()
+    encoded, search = [model.encoder.encode(Image(grey)) for grey in greys], SearchSettings()
     rng, large = (
         np.random.default_rng(0),
         (v.patches for v in encoded if len(v.patches) >= PATCHES),
@@ -51,7 +51,7 @@ def time_one_core(data: Path) -> list[dict[str, Any]]:
     step = f"orders 1 to 3 at {PATCHES} patches"
     rows.append({"step": step, "time": 1e6 * seconds / len(sets) ** 2, "unit": "µs a pair"})
     for step, work in {
-        "patches and words": lambda: [model.encoder.encode(grey) for grey in greys],
+        "patches and words": lambda: [model.encoder.encode(Image(grey)) for grey in greys],
         "localising all classes, after that": lambda: [model.localise(v, search) for v in encoded],
         "classifying, all included": lambda: [model.classify(Image(grey)) for grey in greys],
     }.items():

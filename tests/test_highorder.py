@@ -1,17 +1,21 @@
 """The high-order kernel, patch scores and subwindow searches, against brute force."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from phm_dask.data.image import Image
 from phm_dask.features.dense import dense_patches
 from phm_dask.features.keypoints import Keypoints
 from phm_dask.geometry.boxes import as_boxes
+from phm_dask.geometry.rotation import rotate, rotate_image
 from phm_dask.highorder.encoding import PatchExtractor
 from phm_dask.highorder.high_order_kernel import ANGLE_BINS, HighOrderKernel
 from phm_dask.highorder.localisation.subwindows import by_branch_and_bound, by_integral_images
 from phm_dask.highorder.localisation.window_votes import transferred_windows, window_modes
+from phm_dask.highorder.padding import on_oblique_padding
 from phm_dask.highorder.patches import ANGLE, OCTAVE, Patches, PatchSets, X, Y
 from phm_dask.highorder.training.platt import fit_platt
 from phm_dask.settings.features import FeatureSettings
@@ -56,6 +60,13 @@ def test_counts_equal_the_enumeration_of_tuples(invariance):
         expected = [naive.count(a, b, settings, order) for order in (1, 2, 3)]
         assert expected[2] > 0
         assert counts(a, b, invariance=invariance) == pytest.approx(expected)
+
+
+def test_a_difference_in_colour_weakens_each_vote():
+    shape = distinct_patches(5)
+    a, b = (replace(shape, rows=np.hstack([shape.rows, np.full((5, 3), c, "f4")])) for c in (0, 1))
+    assert counts(a, a, colour=2) == pytest.approx(counts(a, b, colour=0))
+    assert counts(a, b, colour=2) == pytest.approx(counts(a, a) / (1 + 2**2 * 3) ** np.arange(1, 4))
 
 
 def test_any_order_works():
@@ -123,7 +134,10 @@ def keypoints(count):
 @pytest.mark.parametrize("burst", [0, 0.5])
 def test_order_one_is_a_bag_of_words_however_repetitive(burst):
     bags = np.array([[3, 0, 5000, 1], [7, 2, 40, 0]])
-    a, b = (Patches.of(keypoints(n.sum()), np.repeat(np.arange(4), n), burst) for n in bags)
+    a, b = (
+        Patches.of(keypoints(n.sum()), np.repeat(np.arange(4), n), WeakSettings(burst=burst))
+        for n in bags
+    )
     assert len(a) == 3 + 16 + 1
     assert counts(a, b)[0] == pytest.approx(np.dot(*bags ** (1 - burst)))
 
@@ -200,11 +214,24 @@ def test_dense_patches_lie_on_contrast_at_every_scale():
     assert np.linalg.norm(points.descriptors, axis=1) == pytest.approx(1, abs=1e-4)
 
 
+def test_patches_on_oblique_padding_are_found_but_not_those_of_a_lone_object():
+    photo = np.random.default_rng(0).integers(0, 200, (150, 200), np.uint8)
+    padded = np.pad(photo, [(0, 0), (40, 40)], constant_values=255)
+    image, (edge, middle) = rotate(padded, as_boxes([[40, 75, 1, 1, 0], [140, 75, 1, 1, 0]]), 30)
+    points = replace(keypoints(2), xy=np.array([edge[:2], middle[:2]]))
+    assert on_oblique_padding(image, points).tolist() == [True, False]
+    lone_object = rotate_image(np.pad(photo[:70, :80], 90, constant_values=255), 30)
+    points = dense_patches(lone_object, upright=False)
+    near = np.abs(points.xy - np.divide(lone_object.shape[::-1], 2)).max(axis=1) < 55
+    assert not on_oblique_padding(lone_object, points[near & (points.scale < 3)]).any()
+
+
 def test_padding_is_cut_off_but_a_plain_background_is_not():
     extractor = PatchExtractor(1.0, FeatureSettings(), WeakSettings())
     photo = np.random.default_rng(0).integers(0, 200, (100, 150), np.uint8)
-    working, _, corner = extractor.prepare(np.pad(photo, [(0, 9), (30, 20)], constant_values=255))
+    padded = np.pad(photo, [(0, 9), (30, 20)], constant_values=255)
+    working, _, corner = extractor.prepare(Image(padded))
     assert corner == (32, 0)
-    assert np.array_equal(working, photo[:-2, 2:-2])
+    assert np.array_equal(working.grey, photo[:-2, 2:-2])
     lone_object = np.pad(photo[:30, :30], 50, constant_values=255)
-    assert np.array_equal(extractor.prepare(lone_object)[0], lone_object)
+    assert np.array_equal(extractor.prepare(Image(lone_object))[0].grey, lone_object)

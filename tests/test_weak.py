@@ -21,6 +21,7 @@ from phm_dask import (
 )
 from phm_dask.data.dataset import LabelledImage, Objects
 from phm_dask.data.image import Image, NamedArray
+from phm_dask.demo import scenes as generated
 from phm_dask.demo.scenes import Scenery, make_scene, write_scenes
 from phm_dask.files.images import read_rgb, write_picture
 from phm_dask.geometry.boxes import angle_error
@@ -98,10 +99,23 @@ def test_several_labels_an_image(tmp_path):
     assert min(mean_figures(model, scenes(tmp_path / "b", 9, two, seed=1))) > 90
 
 
-def test_rotation_invariance_aligns_rotated_training_objects(tmp_path):
+def test_upright_objects_of_different_shapes_need_neither_rotation_nor_colour(classifier):
+    facts = classifier.summary()
+    assert facts["kernel"].endswith("translation and scale")
+    assert facts["colour"] == "not used"
+
+
+def test_a_fixed_backdrop_is_not_taken_for_the_object(tmp_path, monkeypatch):
+    table = generated._cluttered_table(ONE, np.random.default_rng(0))
+    monkeypatch.setattr(generated, "_cluttered_table", lambda *_: table.copy())
+    model = HighOrderClassifier(weak=SMALL).fit(without_boxes(scenes(tmp_path / "a", 30)))
+    assert min(mean_figures(model, scenes(tmp_path / "b", 8, seed=1))) > 90
+
+
+def test_rotated_training_objects_get_rotation_invariance_and_are_aligned(tmp_path):
     rotating = replace(ONE, angles=(0, 360))
-    model = HighOrderClassifier(weak={**SMALL, "invariance": "rotation"})
-    model.fit(without_boxes(scenes(tmp_path, 40, rotating)))
+    model = HighOrderClassifier(weak=SMALL).fit(without_boxes(scenes(tmp_path, 40, rotating)))
+    assert model.summary()["kernel"].endswith("rotation")
     offsets = []
     for index in range(1, 17, 2):
         picture, objects = make_scene(rotating, 1, index)
@@ -128,14 +142,16 @@ def test_classes_that_are_each_others_mirror_images_stay_apart(train, classifier
 def test_both_exact_searches_localise_alike(train, unseen):
     ways = ("integral", "branch_and_bound")
     models = [HighOrderClassifier(weak={**SMALL, "windows": way}).fit(train) for way in ways]
-    assert mean_figures(models[0], unseen)[1] > 60
+    assert mean_figures(models[0], unseen)[1] > 90
     for item in unseen:
         one, other = (model.predict(item.image, 0)[:1] for model in models)
         assert one.scores == pytest.approx(other.scores)
 
 
-def test_the_papers_preset_learns(train, unseen):
-    assert mean_figures(HighOrderClassifier(config=PAPER).fit(train), unseen)[0] > 75
+def test_the_papers_preset_categorises_and_localises(train, unseen):
+    model = HighOrderClassifier(config=PAPER).fit(without_boxes(train))
+    assert min(mean_figures(model, unseen)) > 90
+    assert all(len(model.predict(item.image)) <= 1 for item in unseen)  # no later window is sure
 
 
 def test_the_search_can_be_narrowed(classifier, unseen, tmp_path):

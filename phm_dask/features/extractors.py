@@ -11,6 +11,7 @@ import numpy as np
 from phm_dask.errors import PhmError
 from phm_dask.features import library_extractors
 from phm_dask.features.dog import dog_sift
+from phm_dask.features.harris_hessian import harris_hessian
 from phm_dask.features.keypoints import Keypoints
 from phm_dask.settings.features import FeatureSettings
 
@@ -24,6 +25,7 @@ BUILT_IN: Mapping[str, Extractor] = {
     "orb": library_extractors.orb,
     "brisk": library_extractors.brisk,
     "harris-laplace": library_extractors.harris_laplace,
+    "harris-hessian": harris_hessian,
     "surf": library_extractors.surf,
 }
 _registered: dict[str, Extractor] = {}

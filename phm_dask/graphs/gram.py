@@ -48,7 +48,9 @@ class Blocks:
     def select(self, images: np.ndarray) -> Delayed:
         """Return the `PatchSets` of these images, given in rising order."""
         block, row = np.divmod(images, self.size)
-        picked = [delayed(_pick)(self.parts[b], row[block == b]) for b in np.unique(block)]
+        picked = [
+            delayed(PatchSets.select)(self.parts[b], row[block == b]) for b in np.unique(block)
+        ]
         return delayed(PatchSets.concatenate)(picked)
 
 
@@ -82,7 +84,3 @@ def _block(
     kernels = kernel.by_order(rows, None if columns is rows else columns)
     combined = np.moveaxis(kernels, -1, 0) if by_order else (kernels * kernel.mix).sum(axis=-1)
     return combined.astype(np.float32)
-
-
-def _pick(block: PatchSets, rows: np.ndarray) -> PatchSets:
-    return PatchSets.of([block[row] for row in rows])

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from dask.delayed import Delayed, delayed
 
-from phm_dask.data.image import Source
-from phm_dask.files.images import ImageSource, image_shape, read_grey
+from phm_dask.data.image import Image, Source
+from phm_dask.files.images import ImageSource, image_shape, read_grey, read_image
 from phm_dask.graphs.threads import one_thread
 from phm_dask.highorder.encoding import EncodedImage, Encoder, PatchExtractor
 from phm_dask.highorder.patches import PatchSets
@@ -52,7 +52,11 @@ def patch_block(images: Sources, encoder: Delayed, settings: Settings, mirror: b
 def encode_image(
     image: ImageSource, encoder: Encoder, settings: Settings, mirror: bool = False
 ) -> EncodedImage:
-    return encoder.encode(read_grey(image, settings.bands)[:, :: -1 if mirror else 1])
+    return encoder.encode(_read(image, settings)[:, :: -1 if mirror else 1])
+
+
+def _read(image: ImageSource, settings: Settings) -> Image:
+    return read_image(image, settings.bands, colour=bool(settings.weak.colour))
 
 
 def _batches(images: Sources) -> list[Sources]:
@@ -71,7 +75,7 @@ def _descriptors(
 ) -> np.ndarray:
     parts = []
     for index, image in enumerate(images, first):
-        working = extractor.prepare(read_grey(image, settings.bands))[0]
+        working = extractor.prepare(_read(image, settings))[0]
         rng = generator(settings.random_state, "descriptors", index)
         parts.append(rng.permutation(extractor.describe(working).descriptors)[:each])
     return np.concatenate(parts)

@@ -5,8 +5,9 @@ a bin, and for the translation z/√r − √r·z′. Swapping the images only n
 are symmetric, which they are not for the paper's z − r·z′. Rounding r first keeps its noise out of
 the translation, so an object matches as well in a corner as in the middle.
 
-A vote weighs the product of its patches' weights. The features of order n in a bin then add up to
-the nth elementary symmetric polynomial of its votes, which is "N choose n" for N votes of weight 1.
+A vote weighs the product of its patches' weights, and less if their colours differ. The features of
+order n in a bin then add up to the nth elementary symmetric polynomial of its votes, which is
+"N choose n" for N votes of weight 1.
 
 ``orders`` is a tuple with one item an order: a tuple's length is fixed when compiling, so the loops
 over orders unroll.
@@ -17,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phm_dask.compiled import inline, kernel
-from phm_dask.highorder.patches import ANGLE, OCTAVE, WEIGHT, X, Y
+from phm_dask.highorder.patches import ANGLE, COLOUR, OCTAVE, WEIGHT, X, Y
 
 u32, f64 = np.uint32, np.float64
 Sets = tuple[np.ndarray, np.ndarray, np.ndarray]  # see `PatchSets.arrays`
@@ -34,6 +35,7 @@ class HoughSpace(NamedTuple):
     per_octave: float
     per_radian: float
     cell: float
+    colour: float  # multiplies differences in colour; with 0, patches need have none
 
 
 class _Votes(NamedTuple):
@@ -212,6 +214,12 @@ def _vote(a: np.ndarray, b: np.ndarray, space: HoughSpace, votes: _Votes, count:
         row = ((middle + pose) << _FIELD) + round(y) + 2 ** (_FIELD - 1)
         keys[v] = (row << _FIELD) + round(x)
         weights[v] = a[i, WEIGHT] * f64(b[j, WEIGHT])
+    if space.colour > 0:
+        for v in range(np.uint64(count)):
+            distance = 0.0
+            for band in range(COLOUR, COLOUR + 3):
+                distance += (f64(a[own[v], band]) - b[other[v], band]) ** 2
+            weights[v] /= 1 + space.colour**2 * distance
 
 
 @inline

@@ -43,7 +43,8 @@ class HighOrderKernel:
         rotations = (np.arange(angles) - angles // 2) * 2 * np.pi / angles
         roots = (np.exp((logs + 1j * rotations) / 2) / settings.cell).astype(np.complex64)
         parts = np.stack([roots.real, roots.imag], axis=-1)
-        return HoughSpace(parts, 1 / settings.scale_step, angles / (2 * np.pi), settings.cell)
+        per_octave, per_radian = 1 / settings.scale_step, angles / (2 * np.pi)
+        return HoughSpace(parts, per_octave, per_radian, settings.cell, settings.colour or 0.0)
 
     @cached_property
     def powers(self) -> tuple[float, ...]:

@@ -15,6 +15,7 @@ from phm_dask.detection.search import in_search_range
 from phm_dask.features.hog import hog_pyramid
 from phm_dask.geometry.boxes import Boxes
 from phm_dask.geometry.overlap import nms
+from phm_dask.highorder.colour import has_colour
 from phm_dask.highorder.encoding import EncodedImage, Encoder, SizeRange
 from phm_dask.highorder.localisation.locators import SubwindowLocator, VotingLocator, best_log_odds
 from phm_dask.highorder.patches import OCTAVE
@@ -22,6 +23,11 @@ from phm_dask.highorder.support_vectors import SupportVectors
 from phm_dask.settings.features import SearchSettings
 
 _LIMITS = OverlapLimits(iou=0.3, inside=0.6)  # each class is found without regard to the others
+_INVARIANCES: dict[str | None, str] = {
+    "translation": "translation",
+    "scale": "translation and scale",
+    "rotation": "translation, scale and rotation",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +45,18 @@ class WeakClass:
     cost: float
     accuracy: float  # on held-out images against all others, at equal error
 
+    def sizes(self, search: SearchSettings) -> SizeRange:
+        """Return the learned range, however narrow, unless the search sets a limit."""
+        limited = search.min_size or search.max_size
+        return search.size_range(*self.size_range) if limited else self.size_range
+
 
 @dataclass(frozen=True, eq=False)
 class HighOrderModel:
     encoder: Encoder
     supports: SupportVectors
     classes: tuple[WeakClass, ...]
+    for_grey: "HighOrderModel | None" = None  # takes the grey images, if this model uses colour
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -52,7 +64,7 @@ class HighOrderModel:
 
     @property
     def uses_colour(self) -> bool:
-        return False
+        return self.for_grey is not None
 
     @property
     def overlap_limits(self) -> OverlapLimits:
@@ -60,10 +72,12 @@ class HighOrderModel:
 
     def classify(self, image: Image) -> np.ndarray:
         """Return the probability that the image holds each class."""
-        encoded = self.encoder.encode(image.grey)
+        if self.for_grey and not has_colour(image):
+            return self.for_grey.classify(image)
+        encoded = self.encoder.encode(image)
         decisions = self.supports.decisions(encoded.patches)
         if any(mirrors := [each.mirrors for each in self.classes]):
-            mirrored = self.supports.decisions(self.encoder.encode(image.grey[:, ::-1]).patches)
+            mirrored = self.supports.decisions(self.encoder.encode(image[:, ::-1]).patches)
             decisions = np.where(mirrors, (decisions + mirrored) / 2, decisions)
         evidence = [decisions]
         if self.supports.kernel.settings.classify_by_windows:
@@ -78,7 +92,9 @@ class HighOrderModel:
 
     def detect(self, image: Image, search: SearchSettings) -> Detections:
         """Return every candidate, best first."""
-        return self.localise(self.encoder.encode(image.grey, math.inf), search)
+        if self.for_grey and not has_colour(image):
+            return self.for_grey.detect(image, search)
+        return self.localise(self.encoder.encode(image, math.inf), search)
 
     def localise(self, encoded: EncodedImage, search: SearchSettings) -> Detections:
         """The part of `detect` that comes after the features."""
@@ -104,7 +120,7 @@ class HighOrderModel:
             decisions = self.supports.decisions(encoded.patches)
             patch_scores = self.supports.patch_scores(encoded.patches, self.supports.coefficients)
         for index, each in enumerate(self.classes):
-            size_range = encoded.sizes(search.size_range(*each.size_range))
+            size_range = encoded.sizes(each.sizes(search))
             if isinstance(each.locator, VotingLocator):
                 yield each, *each.locator.locate(encoded, pyramid, kernel, size_range)
             else:
@@ -112,31 +128,29 @@ class HighOrderModel:
                 yield each, *each.locator.locate(encoded, *evidence, kernel.settings, size_range)
 
     def largest_object(self, search: SearchSettings) -> float:
-        return max(search.size_range(*each.size_range)[1] for each in self.classes)
+        classes = self.classes + (self.for_grey.classes if self.for_grey else ())
+        return max(each.sizes(search)[1] for each in classes)
 
     def explain(self, image: Image, search: SearchSettings, min_score: float) -> Explanation:
         """Give the patch scores of the best detection's class."""
-        encoded = self.encoder.encode(image.grey, math.inf)
+        if self.for_grey and not has_colour(image):
+            return self.for_grey.explain(image, search, min_score)
+        encoded = self.encoder.encode(image, math.inf)
         found, rows = self.localise(encoded, search), encoded.patches.rows
         shown = self.labels.index(found.labels[0]) if len(found) else 0
         scores = self.supports.patch_scores(encoded.patches, self.supports.coefficients[:, [shown]])
-        points, scales = (
-            rows[:, :2] / encoded.zoom + encoded.corner,
-            np.exp2(rows[:, OCTAVE]) / encoded.zoom,
-        )
+        points = rows[:, :2] / encoded.zoom + encoded.corner
+        scales = np.exp2(rows[:, OCTAVE]) / encoded.zoom
         return Explanation(found, points, scales, patch_scores=scores[0])
 
     def summary(self) -> dict[str, str]:
         settings = self.supports.kernel.settings
         orders = "orders 1 to" if settings.combined and settings.order > 1 else "order"
-        invariance = {
-            "scale": "translation and scale",
-            "rotation": "translation, scale and rotation",
-        }
+        invariance = _INVARIANCES[settings.invariance]
         facts = {
             "model": "high-order features, from image labels alone",
-            "kernel": f"{orders} {settings.order}, invariant to "
-            + invariance.get(settings.invariance, settings.invariance),
+            "kernel": f"{orders} {settings.order}, invariant to {invariance}",
+            "colour": f"used, with weight {settings.colour:g}" if settings.colour else "not used",
             "patches": f"{settings.patches}, {self.encoder.codebook.size} words, "
             f"zoom {self.encoder.extractor.zoom:.2g}",
             "windows": "by " + settings.windows.replace("_", " "),

@@ -8,8 +8,9 @@ import numpy as np
 
 from phm_dask.columns import Columns
 from phm_dask.features.keypoints import Keypoints
+from phm_dask.settings.weak import WeakSettings
 
-X, Y, OCTAVE, ANGLE, WEIGHT = range(5)
+X, Y, OCTAVE, ANGLE, WEIGHT, COLOUR = range(6)
 _MAX_PER_WORD = 16  # so two images cast at most this many votes a patch, however repetitive
 
 
@@ -18,10 +19,17 @@ class Patches(Columns):
     """The patches of one image, sorted by word."""
 
     words: np.ndarray  # int32
-    rows: np.ndarray  # (n, 5) float32: x, y, log2 of σ, angle in radians, weight
+    rows: np.ndarray  # float32: x, y, log2 of σ, angle in radians, weight, and 3 or 0 of colour
 
     @classmethod
-    def of(cls, points: Keypoints, words: np.ndarray, burst: float, crowd: float = 1.0) -> Self:
+    def of(
+        cls,
+        points: Keypoints,
+        words: np.ndarray,
+        settings: WeakSettings,
+        crowd: float = 1.0,
+        colours: np.ndarray | None = None,
+    ) -> Self:
         """Weigh each of a word's n patches by n^-burst, and thin out the commonest words.
 
         A scene as large as ``crowd`` ordinary images may hold that many times more of each word.
@@ -31,8 +39,12 @@ class Patches(Columns):
         count = np.bincount(words)[words]
         rank = np.arange(len(words)) - np.searchsorted(words, words)
         spared = np.minimum(count, int(_MAX_PER_WORD * crowd))
-        weights = (1 + (count - 1) / crowd) ** -burst * count / spared
+        weights = (1 + (count - 1) / crowd) ** -settings.burst
+        if settings.compensate:
+            weights = weights * count / spared
         columns = [points.xy[order], np.log2(points.scale[order]), points.angle[order], weights]
+        if colours is not None:
+            columns.append(colours[order])
         return cls(words, np.column_stack(columns).astype(np.float32))[
             rank * spared % count < spared  # evenly spaced among the word's patches
         ]
@@ -60,6 +72,9 @@ class PatchSets:
     @classmethod
     def concatenate(cls, parts: Iterable[Self]) -> Self:
         return cls.of([image for part in parts for image in part])
+
+    def select(self, images: Iterable[int]) -> Self:
+        return self.of([self[image] for image in images])
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

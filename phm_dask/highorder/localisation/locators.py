@@ -55,6 +55,8 @@ class SubwindowLocator:
 
     width: float  # of the usual window
     height: float
+    power: float  # a window scores its sum over its patch count to this power
+    baseline: float | None = None  # the usual score of an image without the class
 
     def locate(
         self,
@@ -63,6 +65,7 @@ class SubwindowLocator:
         decision: float,
         settings: WeakSettings,
         size_range: SizeRange,
+        most: int | None = None,
     ) -> tuple[Boxes, np.ndarray]:
         """Take the best window, remove its patches, and search again."""
         cell = min(self.width, self.height) / _CELLS_ACROSS
@@ -71,14 +74,19 @@ class SubwindowLocator:
         sums, counts = subwindows.binned(image.patches.places / cell, patch_scores, (rows, columns))
         allowed = self._shapes(rows, columns, size_range[0] / cell, size_range[1] / cell)
         search = _SEARCHES[settings.windows]
-        windows, scores = [], []
-        for _ in range(2 + int(image.grey.size / (2 * self.width * self.height))):
-            found = search(sums, counts, allowed, settings.window_power)
+        windows: list[np.ndarray] = []
+        scores: list[tuple[float, float]] = []
+        for _ in range(most or 2 + int(image.grey.size / (2 * self.width * self.height))):
+            found = search(sums, counts, allowed, self.power)
             score, top, left, bottom, right = found
             if score <= 1e-9 * np.abs(patch_scores).sum():  # only rounding is left
                 break
             windows.append(subwindows.window_box(found, cell))
-            scores.append([score, decision])
+            own = decision
+            if scores and self.baseline is not None:
+                # The image's score speaks for a later window only as far as that matches the first.
+                own -= max(decision - self.baseline, 0) * (1 - score / scores[0][0])
+            scores.append((score, own))
             sums[top:bottom, left:right] = 0
         return as_boxes(windows), np.reshape(scores, (-1, 2))
 

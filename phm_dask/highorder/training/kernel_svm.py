@@ -46,33 +46,51 @@ def fit_svm(
     """
     positive, background, cost = labels.positives[label], labels.background, settings.weak.cost
     folds = stratified_folds(positive, generator(settings.random_state, "svm", label))
-    plain = _cross_validated(gram, positive, background, cost, folds)
+    # Under the L1 norm, the diagonal spans five powers of ten, and the SVM's bias alone would
+    # classify the images with many patches. So each image's margin is scaled to its length.
+    lengths = np.ones(len(gram), gram.dtype)
+    if settings.weak.normalisation == "l1":
+        np.sqrt(gram.diagonal(), lengths, where=gram.diagonal() > 0)
+    plain = _cross_validated(gram, lengths, positive, background, cost, folds)
     if mirrored is None:
         return plain
-    either = _cross_validated(
-        (2 * gram + mirrored + mirrored.T) / 4, positive, background, cost, folds
-    )
+    both = (2 * gram + mirrored + mirrored.T) / 4
+    either = _cross_validated(both, lengths, positive, background, cost, folds)
     handed = 1 - either.auc > _HANDED * (1 - plain.auc)
     return plain if handed else replace(either, mirrors=True)
 
 
 def _cross_validated(
     gram: np.ndarray,
+    lengths: np.ndarray,
     positive: np.ndarray,
     background: np.ndarray,
     cost: float | None,
     folds: np.ndarray,
 ) -> KernelSvm:
+    if (lengths != 1).any():
+        gram = gram / lengths / lengths[:, None]
     costs = [cost] if cost else [c / (float(gram.diagonal().mean()) or 1.0) for c in _COSTS]
-    trials = np.zeros((len(costs), len(gram)))
-    for scores, trial in zip(trials, costs, strict=True):
-        for fold in np.unique(folds):
-            coefficients = _coefficients(gram, positive, background, folds != fold, trial)
-            scores[folds == fold] = gram[folds == fold] @ coefficients
+    trials = [lengths * held_out_scores(gram, positive, background, folds, c) for c in costs]
     aucs = [roc_auc(scores, positive) for scores in trials]
     best = int(np.argmax(aucs))
     coefficients = _coefficients(gram, positive, background, np.ones_like(positive), costs[best])
-    return KernelSvm(coefficients, costs[best], trials[best], aucs[best])
+    return KernelSvm(coefficients / lengths, costs[best], trials[best], aucs[best])
+
+
+def held_out_scores(
+    gram: np.ndarray,
+    positive: np.ndarray,
+    background: np.ndarray,
+    folds: np.ndarray,
+    cost: float = _COSTS[0],
+) -> np.ndarray:
+    """Score each image by an SVM of the other folds."""
+    scores = np.zeros(len(gram))
+    for fold in np.unique(folds):
+        coefficients = _coefficients(gram, positive, background, folds != fold, cost)
+        scores[folds == fold] = gram[folds == fold] @ coefficients
+    return scores
 
 
 def stratified_folds(positive: np.ndarray, rng: np.random.Generator) -> np.ndarray:

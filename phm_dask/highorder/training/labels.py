@@ -41,3 +41,7 @@ class ImageLabels:
         if faults:
             log.warning("Some classes are left out, because %s: %s", _NEED, ", ".join(faults))
         return cls(positives, np.array([not own for own in present]))
+
+    def select(self, images: np.ndarray) -> Self:
+        positives = {label: row[images] for label, row in self.positives.items()}
+        return type(self)(positives, self.background[images])

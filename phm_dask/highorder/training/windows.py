@@ -1,7 +1,7 @@
 """A class's windows and probabilities, from its SVM and a sample of images. No box is used."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,14 +18,19 @@ from phm_dask.highorder.localisation.window_template import (
     jittered,
 )
 from phm_dask.highorder.model import WeakClass
+from phm_dask.highorder.patches import WEIGHT
 from phm_dask.highorder.support_vectors import SupportVectors
+from phm_dask.highorder.training.backdrop import is_static, static_patches
 from phm_dask.highorder.training.colocalisation import colocalise
 from phm_dask.highorder.training.kernel_svm import KernelSvm, stratified_folds
 from phm_dask.highorder.training.platt import fit_platt
+from phm_dask.highorder.training.subwindow_search import tune_search
 from phm_dask.metrics.roc import accuracy_at_equal_error
 from phm_dask.seeds import generator
 
 _POSITIVES, _NEGATIVES = 150, 300  # images from which a class's windows are learned
+_MIN_BURST = 0.5  # whatever the SVM's kernel, repeated words must not decide the alignment
+_ALIKE = 90  # percentile of the objects' distances from their mean, within which HOG looks alike
 _USUAL = (10, 90)  # percentiles of the learned windows' sizes, which leave out the wrong ones
 _SMALLEST, _LARGEST = 0.4, 3.0  # times the learned windows
 _COPIES, _HARD_NEGATIVES = 6, 12  # that each image gives the template
@@ -64,11 +69,24 @@ def window_sample(positive: np.ndarray, seed: int) -> np.ndarray:
     return np.append(order[positive[order]][:_POSITIVES], order[~positive[order]][:_NEGATIVES])
 
 
-def learn_class(sample: ClassSample, zoom: float, seed: int) -> WeakClass:
-    """Learn the windows, a locator, and calibrations. ``zoom`` is that of an ordinary image."""
-    kernel, truth = sample.supports.kernel, sample.truth
-    positives = sample.images[: truth.sum()]
-    windows = colocalise(positives, [*map(sample.patch_scores, range(len(positives)))], kernel)
+def learn_windows(sample: ClassSample) -> Boxes:
+    """Return a window in each of the sample's images that has the label."""
+    count, kernel = sample.truth.sum(), sample.supports.kernel
+    static = static_patches([image.patches for image in sample.images[count:]])
+    images, scores = [], []
+    for index, image in enumerate(sample.images[:count]):
+        kept = ~is_static(image.patches, static)
+        patches = image.patches[kept]
+        burst = max(_MIN_BURST - kernel.settings.burst, 0)
+        patches.rows[:, WEIGHT] *= np.bincount(patches.words)[patches.words] ** -burst
+        images.append(replace(image, patches=patches))
+        scores.append(sample.patch_scores(index)[kept])
+    return colocalise(images, scores, kernel)
+
+
+def learn_class(sample: ClassSample, windows: Boxes, seed: int) -> WeakClass:
+    """Learn a locator of such windows, and the calibrations."""
+    kernel, truth, positives = sample.supports.kernel, sample.truth, sample.images[: len(windows)]
     in_images = windows / [[image.zoom] for image in positives]
     low, high = np.percentile(sizes(in_images), _USUAL).tolist()
     size_range = (_SMALLEST * low, _LARGEST * high)
@@ -78,8 +96,7 @@ def learn_class(sample: ClassSample, zoom: float, seed: int) -> WeakClass:
         rng = generator(seed, "class", sample.label)
         locator, scores = _learn_voting(sample, windows, size_range, rng)
     else:
-        locator = SubwindowLocator(width * zoom, height * zoom)
-        scores = _held_out_subwindows(sample, locator, size_range)
+        locator, size_range, scores = _learn_search(sample, windows, size_range)
     of_windows, evidence = _calibrate_windows(scores, truth), sample.decisions[:, None]
     if kernel.settings.classify_by_windows:
         evidence = np.column_stack([evidence, [best_log_odds(of_windows, own) for own in scores]])
@@ -118,6 +135,8 @@ def _learn_voting(
 
     def locator_from(images: np.ndarray) -> VotingLocator:
         objects, others = features[(images & truth)[sources]], features[(images & ~truth)[sources]]
+        if kernel.settings.colour:
+            others = _without_lookalikes(others, objects)
         return VotingLocator(exemplars, WindowTemplate.fit(objects, others, grid))
 
     folds, scores = stratified_folds(truth, rng), []
@@ -128,14 +147,28 @@ def _learn_voting(
     return locator_from(np.ones_like(truth)), scores
 
 
-def _held_out_subwindows(
-    sample: ClassSample, locator: SubwindowLocator, size_range: SizeRange
-) -> list[np.ndarray]:
-    settings, scores = sample.supports.kernel.settings, []
-    for index, image in enumerate(sample.images):
-        evidence = (sample.patch_scores(index), sample.decisions[index])
-        scores.append(locator.locate(image, *evidence, settings, image.sizes(size_range))[1])
-    return scores
+def _without_lookalikes(others: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """The object in another colour would teach a grey template nothing but to miss the object."""
+    mean = objects.mean(axis=0)
+    own, theirs = (np.linalg.norm(rows - mean, axis=1) for rows in (objects, others))
+    return others[theirs >= min(np.percentile(own, _ALIKE), np.median(theirs))]
+
+
+def _learn_search(
+    sample: ClassSample, windows: Boxes, widest: SizeRange
+) -> tuple[SubwindowLocator, SizeRange, list[np.ndarray]]:
+    """Also return the sizes to search, and the scores of each image's windows."""
+    settings, count = sample.supports.kernel.settings, len(windows)
+    patch_scores = [sample.patch_scores(index) for index in range(len(sample.images))]
+    locator, size_range = tune_search(
+        sample.images[:count], patch_scores[:count], windows, widest, settings
+    )
+    locator = replace(locator, baseline=float(np.median(sample.decisions[count:])))
+    scores = [
+        locator.locate(image, own, decision, settings, image.sizes(size_range))[1]
+        for image, own, decision in zip(sample.images, patch_scores, sample.decisions, strict=True)
+    ]
+    return locator, size_range, scores
 
 
 def _calibrate_windows(scores: list[np.ndarray], truth: np.ndarray) -> Calibration:

@@ -17,3 +17,17 @@ def from_1(manifest: Manifest) -> None:
             record["type"] = new
     encoder = root["fields"]["encoder"]["fields"]
     encoder["extractor"] = encoder.pop("describer")
+    encoder["extractor"]["fields"]["oblique_padding"] = False
+    root["fields"]["for_grey"] = None
+    weak = manifest["settings"]["weak"]
+    for locator in find_records(root, "SubwindowLocator"):
+        locator["fields"] |= {"power": weak["window_power"], "baseline": None}
+    for settings in [weak, *(each["settings"] for each in find_records(root, "WeakSettings"))]:
+        settings |= {"colour": 0.0, "compensate": True}
+        if settings["windows"] == "votes":
+            settings["window_power"] = None
+
+
+def drop_settings(manifest: Manifest) -> None:
+    """A detector stored the weak defaults of its day, which would now count as changed settings."""
+    del manifest["settings"]["weak"]

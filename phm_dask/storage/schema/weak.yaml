@@ -6,6 +6,7 @@ records:
       encoder: Encoder
       supports: SupportVectors
       classes: list of WeakClass
+      for_grey: HighOrderModel | none
 
   WeakSettings:
     builds: phm_dask.settings.weak:WeakSettings
@@ -22,6 +23,7 @@ records:
       zoom: float
       features: FeatureSettings
       weak: WeakSettings
+      oblique_padding: bool
 
   SupportVectors:
     builds: phm_dask.highorder.support_vectors:SupportVectors
@@ -40,7 +42,7 @@ records:
     builds: phm_dask.highorder.patches:PatchSets
     fields:
       words: int32[patches]
-      rows: float32[patches, 5]
+      rows: float32[patches, 5 or 8]
       offsets: int64[images + 1]
 
   WeakClass:
@@ -80,6 +82,8 @@ records:
     fields:
       width: float
       height: float
+      power: float
+      baseline: float | none
 
 constants:
   phm_dask.features.dense:PATCH: 18
@@ -90,6 +94,10 @@ constants:
   phm_dask.features.dense:_CLEAR: 6.0
   phm_dask.features.dense:_FLAT: 1.0
   phm_dask.features.dense:_ANGLE_SIGMA: 1.5
+  phm_dask.features.harris_hessian:_FIRST_STEP: 2
+  phm_dask.features.harris_hessian:_CONTEXT: 1.5
+  phm_dask.highorder.colour:_UNITS: [160.0, 40.0, 40.0]
+  phm_dask.highorder.colour:_REACH: 3.0
   phm_dask.highorder.encoding:MAX_PIXELS: 400000
   phm_dask.highorder.encoding:_MIN_PIXELS: 50000
   phm_dask.highorder.high_order_kernel:ANGLE_BINS: 15
