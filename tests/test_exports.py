@@ -1,12 +1,15 @@
 """Each writer, through its reader and through other people's."""
 
+import base64
 import csv
+import io
 import json
 import shutil
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import PIL.Image
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
@@ -17,8 +20,10 @@ from phm_dask.errors import PhmError
 from phm_dask.files import paths
 from phm_dask.files.formats import (
     EXPORT_FORMATS,
+    dataset_from_frame,
     is_detections,
     load_dataset,
+    read_contents,
     read_detections,
     write_annotations,
 )
@@ -26,7 +31,8 @@ from phm_dask.files.images import read_grey, write_picture
 from phm_dask.geometry.boxes import corners
 
 LABELS = ["tennis court", "tennis-court", "=1+1", "<écrou> & 'co'", "no", "007", "-x,;", "'@a"]
-OUTPUTS = [("x.csv", None), ("x.parquet", None), *(("x", format) for format in EXPORT_FORMATS)]
+ORIENTED = [format for format in EXPORT_FORMATS if format != "yolo"]
+OUTPUTS = [("x.csv", None), ("x.parquet", None), *(("x", format) for format in ORIENTED)]
 
 
 @pytest.fixture
@@ -106,7 +112,7 @@ def test_labels_convert_without_their_images(tmp_path, dataset):
     shutil.rmtree(tmp_path / "in")
     for format in EXPORT_FORMATS:
         write_annotations(tmp_path / format, load_dataset(tmp_path / "x.json"), format)
-    for format in ("coco", "cvat", "dota"):
+    for format in ("coco", "cvat", "dota", "label-studio", "labelme", "voc"):
         assert sum(len(item.objects) for item in load_dataset(tmp_path / format)) == 24
     assert json.loads((tmp_path / "coco").read_text())["images"][1]["width"] == 401
     first = np.loadtxt(tmp_path / "yolo-obb/labels/train/day1_a.txt")[:, 1:].reshape(-1, 4, 2)
@@ -172,10 +178,107 @@ def test_cvat_declares_every_attribute_that_it_uses(tmp_path, dataset):
 
 
 def test_yolo_gets_images_that_ultralytics_reads(tmp_path):
-    images = [str(tmp_path / name) for name in ("a.pgm", "b.gif", "c.jfif", "d.bmp")]
+    images = [str(tmp_path / name) for name in ("a.pgm", "b.gif", "c.jfif", "d.bmp", "e.heic")]
     for image in images:
         write_picture(image, np.full((9, 9), 80, np.uint8))
     write_annotations(tmp_path / "x", dict.fromkeys(images, Detections.of()), "yolo-obb")
     copies = paths.files_in(str(tmp_path / "x/images"))
-    assert [*map(paths.name, copies)] == ["a.png", "b.png", "c.jpg", "d.bmp"]
-    assert all((read_grey(copy) == 80).all() for copy in copies)
+    assert [*map(paths.name, copies)] == ["a.png", "b.png", "c.jpg", "d.bmp", "e.png"]
+    assert all(read_grey(copy) == pytest.approx(80, abs=1) for copy in copies)
+
+
+@pytest.mark.parametrize("format", ["voc", "labelme", "label-studio", "coco", "cvat"])
+def test_detections_come_back_whole(tmp_path, dataset, format):
+    found = detections_of(dataset)
+    write_annotations(tmp_path / "x", found, format, labels=["unseen"])
+    back, labels = read_contents(tmp_path / "x")
+    assert labels == {*LABELS, "unseen"}
+    in_order = sorted(back, key=lambda image: read_grey(image)[0, 0])
+    for before, after in zip(found.values(), map(back.get, in_order), strict=True):
+        assert after.labels.tolist() == before.labels.tolist()
+        assert after.scores == pytest.approx(before.scores, abs=1e-5)
+        assert corners(after.boxes) == pytest.approx(corners(before.boxes), abs=1e-3)
+
+
+def test_plain_yolo_holds_tight_boxes_within_the_image(tmp_path, dataset):
+    discs = [[100, 100, 40, 40, 45], [-5, 290, 40, 40, 0]]
+    found = {dataset[0].image: Detections.of(discs, ["no", "007"], [0.9, 0.8], roundness=2.0)}
+    found[dataset[2].image] = Detections.of()
+    write_annotations(tmp_path / "x", found, "yolo", labels=["unseen"])
+    rows = np.loadtxt(tmp_path / "x/labels/train/day1_a.txt")
+    assert rows[:, 0].tolist() == [1, 0] and 0 <= rows.min() <= rows.max() <= 1
+    (first, empty), labels = read_contents(tmp_path / "x")
+    assert labels == {"no", "007", "unseen"} and not len(empty.objects)
+    assert first.objects.boxes.round(3).tolist() == [[100, 100, 40, 40, 0], [7.5, 285, 15, 30, 0]]
+
+
+def test_voc_suits_labelimg_and_rolabelimg(tmp_path, dataset):
+    objects = Objects.of([[30, 20, 40, 10, 0], [30, 20, 40, 10, 90]], "nut", poses=["left", ""])
+    write_annotations(tmp_path / "x", Dataset((LabelledImage(dataset[0].image, objects),)), "voc")
+    plain, rotated = ElementTree.parse(tmp_path / "x/Annotations/a.xml").iter("object")
+    assert [int(end.text) for end in plain.find("bndbox")] == [11, 16, 50, 25]
+    assert [int(end.text) for end in rotated.find("bndbox")] == [26, 1, 35, 40]
+    assert (plain.findtext("type"), plain.find("robndbox")) == ("bndbox", None)
+    assert rotated.findtext("type") == "robndbox"
+    assert float(rotated.findtext("robndbox/angle")) == pytest.approx(np.pi / 2)
+    (back,) = load_dataset(tmp_path / "x/ImageSets/Main/default.txt")
+    assert back.objects.poses.tolist() == ["left", ""]
+
+
+@pytest.mark.parametrize("format", ["voc", "labelme", "yolo"])
+def test_awkward_names_come_back_and_corrections_are_never_replaced(tmp_path, format):
+    names = ["photo 1", "test", "labels", "classes", ".a", "a.b"]
+    images = [str(tmp_path / f"in/{name}.png") for name in names]
+    for image in images:
+        write_picture(image, np.zeros((50, 50), np.uint8))
+    two = Detections.of([[20, 20, 10, 10, 0]] * 2, ["data", "result"], [0.9, 0.8])
+    write_annotations(tmp_path / "x", dict.fromkeys(images, two), format)
+    assert [len(item.objects) for item in load_dataset(tmp_path / "x")] == [2] * len(names)
+    (file,) = (f for f in (tmp_path / "x").rglob("photo 1.*") if f.suffix != ".png")
+    file.write_text(file.read_text() + "\n")
+    with pytest.raises(PhmError, match="has been changed"):
+        write_annotations(tmp_path / "x", {}, format, overwrite=True)
+
+
+def test_label_studio_gets_predictions_and_images_that_it_can_show(tmp_path, dataset, monkeypatch):
+    monkeypatch.setenv("LABEL_STUDIO_LOCAL_FILES_DOCUMENT_ROOT", str(tmp_path))
+    found = dict.fromkeys(
+        detections_of(dataset), Detections.of([100, 90, 40, 30, 90], ["a"], [0.7])
+    )
+    write_annotations(tmp_path / "x.json", found, "label-studio")
+    tasks = json.loads((tmp_path / "x.json").read_text())
+    assert tasks[3]["data"]["image"] == "/data/local-files/?d=in/%C3%BC.png"
+    tiff = base64.b64decode(tasks[2]["data"]["image"].removeprefix("data:image/jpeg;base64,"))
+    assert PIL.Image.open(io.BytesIO(tiff)).size == (402, 300)
+    (result,) = tasks[0]["predictions"][0]["result"]
+    numbers = [result["value"][key] for key in ("x", "y", "width", "height", "rotation")]
+    assert numbers == pytest.approx([115 / 4, 70 / 3, 10, 10, 90]) and result["score"] == 0.7
+
+    tasks[2]["annotations"] = tasks[2]["predictions"]  # only this task was reviewed
+    (tmp_path / "x.json").write_text(json.dumps(tasks))
+    assert [item.image for item in load_dataset(tmp_path / "x.json")] == [dataset[2].image]
+    with pytest.raises(PhmError, match="not phm_dask's own output"):
+        write_annotations(tmp_path / "x.json", found, "label-studio", overwrite=True)
+
+
+@pytest.mark.parametrize(("name", "format"), [*OUTPUTS[1:], ("x", "yolo")])
+def test_arrays_are_written_as_images_or_refused(tmp_path, name, format):
+    pixels = np.arange(60 * 80, dtype=np.uint8).reshape(60, 80)
+    data = Dataset.from_arrays([pixels], [[[30, 20, 40, 10, 0]]], [["nut"]])
+    if format in (None, "coco", "cvat", "label-studio"):
+        with pytest.raises(PhmError, match=r"array-0 is an array.*dota, labelme"):
+            write_annotations(tmp_path / name, data, format)
+        return
+    write_annotations(tmp_path / name, data, format)
+    (back,) = load_dataset(tmp_path / name)
+    assert (read_grey(back.image) == pixels).all()
+    assert back.objects.boxes == pytest.approx(data[0].objects.boxes, abs=1e-3)
+
+
+@pytest.mark.parametrize("wrong", [7, "labels.csv", {"a.png": 7}, pd.Series([1])])
+def test_wrong_types_are_named(tmp_path, wrong):
+    with pytest.raises(PhmError, match=type(wrong).__name__):
+        write_annotations(tmp_path / "x.csv", wrong)
+    with pytest.raises(PhmError, match=type(wrong).__name__):
+        dataset_from_frame(wrong)
+    assert not any(tmp_path.iterdir())

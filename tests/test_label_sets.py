@@ -76,13 +76,13 @@ def test_parts_that_a_file_names_stay_apart(tmp_path):
         assert list(summary(tmp_path, name, "test")) == ["images/Test/a.jpg"]
 
 
-def test_scores_and_outlines_survive(tmp_path):
-    rows = "filename,class,xmin,ymin,xmax,ymax,confidence,roundness\na.jpg,nut,10,15,50,25,0.4,2"
+def test_scores_survive(tmp_path):
+    rows = "filename,class,xmin,ymin,xmax,ymax,confidence\na.jpg,nut,10,15,50,25,0.4"
     make(tmp_path, {"a.jpg": None, "x.csv": rows, "a.txt": f"{QUAD} nut 0.4"})
-    for name, roundness in (("x.csv", 2), ("a.txt", 1)):
+    for name in ("x.csv", "a.txt"):
         (found,) = read_detections(tmp_path / name).values()
         assert is_detections(tmp_path / name)
-        assert (found.labels[0], found.scores[0], found.roundness[0]) == ("nut", 0.4, roundness)
+        assert (found.labels[0], found.scores[0]) == ("nut", 0.4)
 
 
 def test_saved_predictions_belong_to_the_ground_truth(tmp_path):

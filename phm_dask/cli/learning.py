@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import phm_dask
 from phm_dask.cli import options
@@ -21,7 +21,10 @@ def demo(
 
 
 def train(
-    data: options.Data,
+    data: Annotated[
+        list[str],
+        Argument(metavar="DATA...", help="Label files or folders; later ones correct earlier."),
+    ],
     model: Annotated[str, options.output("MODEL", "Where to save it, such as planes.zarr.")],
     labels: options.Labels = None,
     weak: Annotated[bool, Option("--weak", help="Use only which labels each image has.")] = False,

@@ -1,7 +1,6 @@
 """Checks of a training set, made before any heavy work."""
 
 import difflib
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -9,46 +8,26 @@ import numpy as np
 
 from phm_dask.data.dataset import Dataset, LabelledImage
 from phm_dask.errors import PhmError
-from phm_dask.files import paths
-from phm_dask.files.formats import dataset_from_frame, load_dataset
+from phm_dask.files.formats import load_dataset
 from phm_dask.files.formats.marks import require_all_labels
 from phm_dask.files.formats.splits import Split
 from phm_dask.files.missing import require_images
 from phm_dask.graphs.presence import require_visible
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from phm_dask.files.formats.datasets import Data
 
 
-def as_dataset(
-    source: "Dataset | paths.PathLike | pd.DataFrame", split: Split = "train"
-) -> Dataset:
-    """Return the labelled images that a data set, a path or a table stands for."""
-    dataset = _loaded(source, split)
+def as_dataset(source: "Data", split: Split = "train") -> Dataset:
+    """Return the labelled images that a data set, a path, a table or a list stands for."""
+    dataset = load_dataset(source, split)
     require_all_labels(dataset)
     return dataset
 
 
-def _loaded(source: "Dataset | paths.PathLike | pd.DataFrame", split: Split) -> Dataset:
-    if isinstance(source, Dataset):
-        return source
-    if isinstance(source, str | os.PathLike):
-        return load_dataset(source, split)
-    import pandas as pd
-
-    if isinstance(source, pd.DataFrame):
-        return dataset_from_frame(source, split)
-    raise PhmError(
-        f"labelled images are a path, a Dataset or a pandas DataFrame, not {type(source).__name__};"
-        " for arrays, use Dataset.from_arrays(images, boxes, labels)"
-    )
-
-
-def training_set(
-    source: "Dataset | paths.PathLike | pd.DataFrame", labels: Sequence[str] | None
-) -> Dataset:
+def training_set(source: "Data", labels: Sequence[str] | None) -> Dataset:
     """Load a data set if need be, keep the wanted classes, and name every missing image."""
-    dataset = _loaded(source, "train")
+    dataset = load_dataset(source, "train")
     require_images(dataset, "`phm train --skip-missing` goes on without them")
     require_all_labels(dataset)
     dataset = chosen_classes(dataset, labels)

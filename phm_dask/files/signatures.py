@@ -21,6 +21,7 @@ _OPENINGS = (
     rb'\{"type": "FeatureCollection", "features": \[\n(\n\]|\{"type": "Feature", .*"heading": )',
     rb"<\?xml version='1.0' encoding='utf-8'\?>\n<annotations>\n  <version>1.1</version>\n"
     rb"  <meta>\n    <task>\n      <labels",  # CVAT
+    rb'\[\n(\{"meta": \{"written_by": "phm_dask"|\]\n\Z)',  # Label Studio
     rb'\{\n  "format_version": \d+,\n  "subject": ',  # evaluation.json
     rb"(?s)\s*<!doctype html>.*default-src 'none'.*<title>Evaluation of ",
 )

@@ -4,6 +4,7 @@ from phm_dask.files.formats.datasets import (
     dataset_from_frame,
     is_detections,
     load_dataset,
+    read_contents,
     read_detections,
 )
 from phm_dask.files.formats.sources import list_images, list_sources
@@ -17,6 +18,7 @@ __all__ = [
     "list_images",
     "list_sources",
     "load_dataset",
+    "read_contents",
     "read_detections",
     "write_annotations",
 ]

@@ -51,7 +51,9 @@ def _entries(
     data = document.json
     with document.at("the categories"):
         names = {str(kind["id"]): label_of(kind["name"]) for kind in data.get("categories") or []}
+        groups = {kind.get("supercategory") for kind in data.get("categories") or []}
         images = list(data["images"])
+    finder.declared.update(set(names.values()) - groups)  # Roboflow lists the group as a class
     entries: dict[str, Entry] = {}
     for count, image in enumerate(images, 1):
         with document.at(f"image {count}"):
@@ -142,7 +144,7 @@ def write(path: str, export: Export) -> None:
                     "segmentation": [outlines[row]],
                     "iscrowd": int(page.objects.difficult[row]),
                     "attributes": flags,
-                    **({} if page.scores is None else {"score": float(page.scores[row])}),
+                    **page.score(row),
                 }
             )
     content = {

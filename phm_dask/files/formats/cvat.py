@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from phm_dask.files import output, paths
 from phm_dask.files.formats.documents import Document, flag, number
-from phm_dask.files.formats.exports import Export, Page
+from phm_dask.files.formats.exports import FLAGS, Export, Page
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import (
     Box,
@@ -20,9 +20,8 @@ from phm_dask.files.formats.marks import (
 )
 
 _CORNERS = ("xtl", "ytl", "xbr", "ybr")
-_FLAGS = ("difficult", "truncated")
 # CVAT drops the attributes that a label does not declare. By name: type, default and values.
-_DECLARED = {**dict.fromkeys(_FLAGS, ("checkbox", "false", "false")), "score": ("text", "", "")}
+_DECLARED = {**dict.fromkeys(FLAGS, ("checkbox", "false", "false")), "score": ("text", "", "")}
 
 
 def recognises(document: Document) -> bool:
@@ -32,6 +31,8 @@ def recognises(document: Document) -> bool:
 def read(document: Document, finder: Finder) -> list[Entry]:
     if (track := document.xml.find("track")) is not None:
         raise document.error("these are video tracks; export as 'CVAT for images'", track)
+    declared = document.xml.iterfind("meta/*/labels/label/name")
+    finder.declared.update(name.text for name in declared if name.text)
     entries, parts = [], {image.get("subset") for image in document.xml.findall("image")}
     for image in document.xml.findall("image"):
         with document.at(image):
@@ -80,7 +81,7 @@ def _box(node: Element) -> Box | None:
 
 def _mark(node: Element, box: Box) -> Mark:
     extra = {child.get("name", ""): child.text or "" for child in node.findall("attribute")}
-    difficult, truncated = (flag(extra.get(name), name) for name in _FLAGS)
+    difficult, truncated = (flag(extra.get(name), name) for name in FLAGS)
     score = score_among(extra)
     return Mark(box, label_of(node.get("label")), difficult, truncated, score=score)
 
@@ -119,9 +120,8 @@ def _element(page: Page, row: int) -> Element:
     source = "manual" if page.scores is None else "auto"
     label = str(page.objects.labels[row])
     box = Element("box", {"label": label, "source": source, "occluded": "0", **geometry})
-    for name in _FLAGS:
-        if getattr(page.objects, name)[row]:
-            SubElement(box, "attribute", name=name).text = "true"
+    for name in page.flags(row):
+        SubElement(box, "attribute", name=name).text = "true"
     if page.scores is not None:
         SubElement(box, "attribute", name="score").text = f"{page.scores[row]:.6g}"
     return box

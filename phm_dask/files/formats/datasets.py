@@ -4,9 +4,9 @@ import logging
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.detections import Detections
@@ -16,6 +16,7 @@ from phm_dask.files.formats import coco, loading, table
 from phm_dask.files.formats.documents import Document, FrameDocument
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import DescribedImage, Entry, Mark, are_detections, as_objects
+from phm_dask.files.formats.merging import merged
 from phm_dask.files.formats.sheets import sheet_of
 from phm_dask.files.formats.sizes import fitted_to_images
 from phm_dask.files.formats.sources import Sources as Sources
@@ -26,20 +27,46 @@ from phm_dask.files.missing import require_readable
 if TYPE_CHECKING:
     import pandas as pd
 
+    _OneData: TypeAlias = paths.PathLike | Dataset | pd.DataFrame
+    Data: TypeAlias = _OneData | Sequence[_OneData]
+
 log = logging.getLogger("phm_dask")
 
 
-def load_dataset(path: paths.PathLike, split: Split = "train") -> Dataset:
+def load_dataset(path: "Data", split: Split = "train") -> Dataset:
     """Read a label file, or a data set's folder or zip archive, in a format that is recognised.
 
     Where the data set holds several parts, ``split`` chooses among them: "train", "test" (the
     validation part, or else the test part) or "all".
+
+    A list of paths, data sets and DataFrames, in any mix of formats, gives one data set. An image
+    that several of them hold, also as a copy, counts once, with the last labels that it was given.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise PhmError(f"a data set is named by a path or a URL, not by {type(path).__name__}")
     if split not in ("train", "test", "all"):
         raise PhmError(f"split is {split!r}, but must be 'train', 'test' or 'all'")
-    return _dataset(loading.read_entries(paths.absolute(path), split, Finder()))
+    sources = path if isinstance(path, list | tuple) else [path]
+    if not sources:
+        raise PhmError("the list of data sets is empty")
+    dataset = merged([_loaded(source, split) for source in sources])
+    return dataset if dataset is path else _with_spellings_checked(dataset)
+
+
+def _loaded(source: object, split: Split) -> Dataset:
+    if isinstance(source, Dataset):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return _dataset(loading.read_entries(paths.absolute(source), split, Finder()))
+    import pandas as pd
+
+    if not isinstance(source, pd.DataFrame):
+        raise PhmError(
+            "labelled images are a path, a Dataset or a pandas DataFrame, not "
+            f"{type(source).__name__}; for arrays, use Dataset.from_arrays(images, boxes, labels)"
+        )
+    document = FrameDocument(source)
+    if not table.recognises(document):
+        raise document.error(f"it needs the columns {', '.join(table.LABEL_COLUMNS)}")
+    return _dataset(loading.read_document(document, split, Finder()))
 
 
 def dataset_from_frame(frame: "pd.DataFrame", split: Split = "train") -> Dataset:
@@ -47,10 +74,11 @@ def dataset_from_frame(frame: "pd.DataFrame", split: Split = "train") -> Dataset
 
     Relative paths start from the working directory.
     """
-    document = FrameDocument(frame)
-    if not table.recognises(document):
-        raise document.error(f"it needs the columns {', '.join(table.LABEL_COLUMNS)}")
-    return _dataset(loading.read_document(document, split, Finder()))
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        raise PhmError(f"the table must be a pandas DataFrame, not {type(frame).__name__}")
+    return load_dataset(frame, split)
 
 
 def _dataset(entries: list[Entry]) -> Dataset:
@@ -60,17 +88,36 @@ def _dataset(entries: list[Entry]) -> Dataset:
         message = "The labels of %d missing or unreadable images cannot be read, such as in %s"
         log.warning(message, len(unsized), paths.redact(next(iter(unsized.values()))))
     shapes = {entry.image: entry.shape for entry in entries}
-    dataset = Dataset(
+    return Dataset(
         tuple(
             DescribedImage(image, as_objects(marks), shapes[image], image in unsized)
             for image, marks in _marks_by_image(entries).items()
         )
     )
+
+
+def _with_spellings_checked(dataset: Dataset) -> Dataset:
     spellings: dict[str, str] = {}
     for label in dataset.labels:
         if (first := spellings.setdefault(label.casefold(), label)) != label:
             log.warning("%r and %r differ only in case, but count as two classes", first, label)
     return dataset
+
+
+class Contents(NamedTuple):
+    """All that some files hold, for writing in another format."""
+
+    annotations: Dataset | dict[str, Detections]
+    labels: set[str]  # the classes that they declare, with objects or without
+
+
+def read_contents(path: paths.PathLike) -> Contents:
+    """Read every part, as detections if there are scores, and otherwise as labels."""
+    path, finder = paths.absolute(path), Finder()
+    entries = loading.read_entries(path, "all", finder)
+    if table.has_scores(Document(path)) if _is_table(path) else are_detections(entries):
+        return Contents(_detections(entries, Document(path), has_truth=False), finder.declared)
+    return Contents(_with_spellings_checked(_dataset(entries)), finder.declared)
 
 
 def is_detections(path: paths.PathLike) -> bool:
@@ -98,12 +145,17 @@ def read_detections(
         if data is not None and not _is_table(document.path):
             finder = _finder_after(data)
         entries = loading.read_entries(document.path, "all", finder)
+    return _detections(entries, document, has_truth=data is not None)
+
+
+def _detections(entries: list[Entry], document: Document, has_truth: bool) -> dict[str, Detections]:
+    """What is compared with ground truth is known to hold scores, and not angles."""
     require_readable(entry.image for entry in entries if entry.needs_image)
-    if data is None and (doubt := next((entry.doubt for entry in entries if entry.doubt), None)):
+    if not has_truth and (doubt := next((entry.doubt for entry in entries if entry.doubt), None)):
         log.warning("%s; it was not read as an angle", doubt)
     detections = {}
     for image, marks in _marks_by_image(entries).items():
-        rows = [(m.box, m.label, 1.0 if m.score is None else m.score, m.roundness) for m in marks]
+        rows = [(m.box, m.label, 1.0 if m.score is None else m.score) for m in marks]
         if any(math.isnan(row[2]) for row in rows):  # fine in labels that someone added
             raise document.error(f"a detection in {image} has an empty score")
         rows.sort(key=lambda row: -row[2])

@@ -65,15 +65,13 @@ def write(path: str, export: Export) -> None:
     words = dict(zip(export.labels, spaceless, strict=True))
     with output.new_folder(path) as folder:
         Path(folder, "labelTxt").mkdir()
-        for page, stem in zip(
-            export.pages, export.copy_images(Path(folder, "images")), strict=True
-        ):
+        for page, copy in export.copy_images(Path(folder, "images")):
             objects = page.objects
             rows = zip(corners(objects.boxes), objects.labels, objects.difficult, strict=True)
             text = "".join(
                 f"{' '.join(f'{v:.4f}' for v in points.ravel())} {words[label]} {int(hard)}\n"
                 for points, label, hard in rows
             )
-            Path(folder, "labelTxt", f"{stem}.txt").write_text(text, "utf-8")
+            Path(folder, "labelTxt", f"{copy.stem}.txt").write_text(text, "utf-8")
         if renamed := [f"{word}\t{label}\n" for label, word in words.items() if word != label]:
             Path(folder, NAMES_FILE).write_text("".join(renamed), "utf-8")

@@ -76,11 +76,13 @@ class Finder:
             self._expected[_key(paths.stem(image))].add(image)
         self.project: Classes | None = None  # whose class names hold for all YOLO files
         self.projects: dict[str, Classes] = {}  # else the one nearest to each folder
+        self.declared: set[str] = set()  # the classes that files name, with objects or without
 
     def adopt(self, project: Classes) -> None:
         """Let the project that the user named give the class names, wherever its labels are."""
         if project.names:
             self.project = project
+            self.declared.update(project.names.values())
 
     def pair(self, annotation: str, image: str) -> None:
         """Settle which image a file labels."""

@@ -13,6 +13,7 @@ from phm_dask.files.formats.readers import KNOWN_FORMATS, Reading, read_files
 from phm_dask.files.formats.splits import Split, files_of_split
 
 _BACKGROUND_FOLDERS = (class_folders.BACKGROUND, "neg", "negative", "negatives")
+_LABELME_NON_CLASSES = {"__ignore__", "_background_"}
 _COCO_OTHER_TASK = re.compile(r"(captions|person_keypoints|stuff|panoptic|image_info)_.*\.json")
 
 log = logging.getLogger("phm_dask")
@@ -31,6 +32,9 @@ def read_folder(folder: str, split: Split, finder: Finder) -> list[Entry]:
     read = read_files([file for file in files if paths.suffix(file) in DATA_SUFFIXES], finder)
     taken = {*images, *read}
     rest = [file for file in files if file not in taken and not yolo_project.is_name_list(file)]
+    rest = [file for file in rest if not lists.is_voc_list(file)]
+    for file in filter(yolo_project.is_name_list, set(files) - taken):
+        finder.declared.update(set(yolo_project.names_in(file)) - _LABELME_NON_CLASSES)
     entries = _merge(folder, read)
     if not entries and any(lists.annotation_of(image, finder, beside=False) for image in images):
         return members.read_members(images, finder)  # the labels are in a parallel folder

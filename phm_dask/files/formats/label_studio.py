@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from phm_dask.files.formats.class_folders import whole_image
 from phm_dask.files.formats.documents import Document, Record, number
+from phm_dask.files.formats.exports import FLAGS
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import (
     UNNAMED,
@@ -25,13 +26,17 @@ from phm_dask.files.formats.marks import (
 from phm_dask.files.formats.sizes import shape_if_readable
 from phm_dask.files.images import is_image
 
+SOURCE_KEY = "source_path"  # in the data of a task that we wrote: where the image really is
+CLASSES_KEY = "phm_classes"  # in the meta of the first of them
+
 _SERVED = re.compile(r"(?:https?://[^/]+)?/data/(?:upload/|local-files/?\?d=)(.*)")
 
 log = logging.getLogger("phm_dask")
 
 
 def recognises(document: Document) -> bool:
-    return document.is_json_with("data", "result") or document.is_json_with("annotation_id")
+    has_tasks = document.is_json_with("data", "result") or document.is_json_with("annotation_id")
+    return has_tasks and not document.is_json_with("imagePath")  # LabelMe, with such class names
 
 
 def read(document: Document, finder: Finder) -> list[Entry]:
@@ -39,6 +44,8 @@ def read(document: Document, finder: Finder) -> list[Entry]:
     with document.at(""):
         records = document.json if isinstance(document.json, list) else [document.json]
         tasks = [_as_task(record) for record in records]
+        for meta in (task["meta"] for task in tasks if isinstance(task.get("meta"), dict)):
+            finder.declared.update(meta.get(CLASSES_KEY, ()))
         chosen = [_annotation(task) for task in tasks]
         if not any(chosen):
             chosen = [(task.get("predictions") or [None])[-1] for task in tasks]
@@ -95,7 +102,11 @@ def _image(data: Record, document: Document, finder: Finder) -> str:
     recorded = next((text for text in texts if is_image(text) or _SERVED.match(text)), None)
     recorded = data.get("image") or recorded or data["image"]
     served = _SERVED.match(recorded)
-    return finder.image(unquote(served[1]) if served else recorded, document.path)
+    name = unquote(served[1], errors="surrogateescape") if served else recorded
+    # Local files are served from the root folder, unless the server was given another.
+    source = data.get(SOURCE_KEY) or (f"/{name}" if "local-files" in recorded else None)
+    is_embedded = name.startswith("data:")
+    return finder.image(data[SOURCE_KEY] if is_embedded else name, document.path, source)
 
 
 def _values(result: Record, ending: str) -> Iterator[str]:
@@ -122,7 +133,9 @@ def _regions(image: str, results: list[Record], document: Document) -> Entry:
         if box := _box(parts[0]["value"], shape):
             labels = [x for key in ("labels", "choices") for p in parts for x in _values(p, key)]
             label = label_of(labels[0] if labels else UNNAMED)
-            marks.append(Mark(box, label, score=score_among(parts[0])))
+            notes = (parts[0].get("meta") or {}).get("text") or ()
+            difficult, truncated = (name in notes for name in FLAGS)
+            marks.append(Mark(box, label, difficult, truncated, score=score_among(parts[0])))
         else:
             others += 1
     return Entry(image, marks, shape, others)

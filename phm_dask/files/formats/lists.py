@@ -32,7 +32,7 @@ def members(document: Document, finder: Finder) -> list[str]:
         return [_member(with_slashes(text), document, line, finder) for line, text in lines]
     for steps, name in product(range(4), _VOC_FOLDERS):
         folder = paths.join(document.folder, *[".."] * steps, name)
-        if any(finder.named(folder, _voc_name(text)) for _, text in lines[:20]):
+        if any(finder.named(folder, n) for _, text in lines[:20] for n in (text, _voc_name(text))):
             return [_voc_member(folder, text, document, line, finder) for line, text in lines]
     return []
 
@@ -50,19 +50,22 @@ def _voc_name(text: str) -> str:
 
 
 def _voc_member(folder: str, text: str, document: Document, line: int, finder: Finder) -> str:
-    name = _voc_name(text)
-    wanted = paths.join(folder, f"{name}.xml")
-    if file := _label_file(finder.named(paths.parent(wanted), paths.stem(wanted)), ".xml"):
-        return file
+    for name in (text, _voc_name(text)):  # "photo 1" can be a whole name
+        wanted = paths.join(folder, f"{name}.xml")
+        if file := _label_file(finder.named(paths.parent(wanted), paths.stem(wanted)), ".xml"):
+            return file
     raise document.error(f"{wanted} does not exist", line)
+
+
+def is_voc_list(file: str) -> bool:
+    return file.replace("\\", "/").rpartition("/")[0].endswith(("/ImageSets/Main", "/ImageSets"))
 
 
 def voc_splits(files: list[str], split: Split) -> list[str]:
     """Return the lists among a folder's files that serve a split."""
     lists: dict[str, dict[str, str]] = {}
-    for file in files:
-        if file.replace("\\", "/").rpartition("/")[0].endswith(("/ImageSets/Main", "/ImageSets")):
-            lists.setdefault(paths.parent(file), {})[paths.stem(file)] = file
+    for file in filter(is_voc_list, files):
+        lists.setdefault(paths.parent(file), {})[paths.stem(file)] = file
     chosen = []
     for named in lists.values() if split != "all" else ():
         # "trainval" holds "val", so it serves only where there is a separate test.

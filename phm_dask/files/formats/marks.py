@@ -37,7 +37,6 @@ class Mark(NamedTuple):
     truncated: bool = False
     pose: str = ""
     score: float | None = None
-    roundness: float = 1.0
 
 
 class Entry(NamedTuple):

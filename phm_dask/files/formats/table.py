@@ -164,10 +164,7 @@ def _object(sheet: Sheet, layout: Layout, place: int | str, row: Row, cells: Row
         truncated,
         cells.get("pose", "").lower(),
         (number("score") if cells["score"] else math.nan) if layout.has_scores else None,
-        number("roundness") if cells.get("roundness") else 1.0,
     )
-    if mark.roundness <= 0:
-        raise ValueError(f"roundness is {mark.roundness:g}, but must be above 0")
     return _Object(place, values, math.degrees(angle) if unit == "radians" else angle, mark)
 
 

@@ -32,7 +32,6 @@ _ROLES = {
     "truncated": "truncated istruncated",
     "pose": "pose",
     "part": "split subset set",
-    "roundness": "roundness",
 }
 _CENTRES = (
     "cx cy",

@@ -1,9 +1,15 @@
 """PASCAL VOC XML, with the oriented boxes of roLabelImg, labelImg2, CVAT, Roboflow and DIOR-R."""
 
 import math
-from xml.etree.ElementTree import Element
+from collections.abc import Mapping
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+import numpy as np
+
+from phm_dask.files import output
 from phm_dask.files.formats.documents import Document, flag, number
+from phm_dask.files.formats.exports import FLAGS, Export, Page
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import (
     Box,
@@ -17,6 +23,7 @@ from phm_dask.files.formats.marks import (
     stated_shape,
 )
 
+_ENDS = ("xmin", "ymin", "xmax", "ymax")
 _DIOR_CORNERS = [
     f"{axis}_{corner}"
     for corner in ("left_top", "right_top", "right_bottom", "left_bottom")
@@ -74,7 +81,7 @@ def _box(document: Document, node: Element, values: dict[str, str]) -> Box:
         if shape.tag == "bndbox":
             if number(values.get("angle", 0), "<angle>"):
                 raise ValueError("<angle> has no unit in <bndbox>; give degrees as <rotation>")
-            box = from_pixels(*document.numbers(shape, "xmin", "ymin", "xmax", "ymax"))
+            box = from_pixels(*document.numbers(shape, *_ENDS))
             return *box[:4], number(values.get("rotation", 0), "rotation")
     raise ValueError("the object has neither <bndbox> nor <robndbox>")
 
@@ -83,3 +90,50 @@ def _has_fifth_corner(shape: Element) -> bool:
     """One that repeats the first only closes the ring."""
     first, fifth = ([shape.findtext(f"{axis}{count}") for axis in "xy"] for count in (1, 5))
     return shape.find("x6") is not None or fifth not in (first, [None, None])
+
+
+def write(path: str, export: Export) -> None:
+    """Write JPEGImages/, Annotations/, a list of the images, and one of the classes."""
+    with output.new_folder(path) as folder:
+        for name in ("Annotations", "ImageSets/Main"):
+            Path(folder, name).mkdir(parents=True)
+        copies = export.copy_images(Path(folder, "JPEGImages"))
+        for page, copy in copies:
+            shape = export.shapes[page.image]
+            root = _element("annotation", {"folder": "JPEGImages", "filename": copy.name})
+            root.append(_element("size", {"width": shape[1], "height": shape[0], "depth": 3}))
+            SubElement(root, "segmented").text = "0"
+            root.extend(_object(page, row, ends) for row, ends in enumerate(page.extents(shape)))
+            indent(root)
+            # Without a declaration, as in VOC itself: lxml refuses one in text that is decoded.
+            ElementTree(root).write(Path(folder, "Annotations", f"{copy.stem}.xml"), "utf-8")
+        stems = "".join(f"{copy.stem}\n" for _, copy in copies)
+        Path(folder, "ImageSets/Main/default.txt").write_text(stems, "utf-8")
+        export.write_labels(Path(folder, "classes.txt"))
+
+
+def _object(page: Page, row: int, extent: np.ndarray) -> Element:
+    """Most tools read whole pixels in <bndbox>. roLabelImg reads the box that <type> names."""
+    cx, cy, width, height, angle = box = page.objects.boxes[row].tolist()
+    left, top, right, bottom = (round(value) for value in extent.tolist())
+    right, bottom = max(right, 1), max(bottom, 1)
+    pixels = [min(left + 1, right), min(top + 1, bottom), right, bottom]
+    facts = {
+        "name": page.objects.labels[row],
+        "type": "robndbox" if angle else "bndbox",
+        "pose": page.objects.poses[row].capitalize() or "Unspecified",
+        **{name: int(name in page.flags(row)) for name in FLAGS},
+    }
+    node = _element("object", {**facts, **page.score(row)})
+    node.append(_element("bndbox", dict(zip(_ENDS, pixels, strict=True))))
+    if not np.allclose(from_pixels(*pixels), box, rtol=0, atol=1e-3):
+        exact = {"cx": cx, "cy": cy, "w": width, "h": height, "angle": math.radians(angle)}
+        node.append(_element("robndbox", {tag: f"{value:.6f}" for tag, value in exact.items()}))
+    return node
+
+
+def _element(tag: str, children: Mapping[str, object]) -> Element:
+    element = Element(tag)
+    for name, value in children.items():
+        SubElement(element, name).text = str(value)
+    return element

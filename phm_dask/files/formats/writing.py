@@ -6,9 +6,10 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from phm_dask.data.dataset import Dataset
+from phm_dask.data.image import NamedArray
 from phm_dask.errors import PhmError
 from phm_dask.files import output, paths
-from phm_dask.files.formats import coco, cvat, dota, parquet, yolo
+from phm_dask.files.formats import coco, cvat, dota, label_studio_tasks, labelme, parquet, voc, yolo
 from phm_dask.files.formats.exports import Annotations, Export, Page, pages_of
 from phm_dask.files.formats.sheets import write_rows
 from phm_dask.files.formats.table import LABEL_COLUMNS
@@ -24,7 +25,11 @@ _WRITERS = {
     "coco": _Writer(coco.write, "annotations.json"),
     "cvat": _Writer(cvat.write, "annotations.xml"),
     "dota": _Writer(dota.write),
-    "yolo-obb": _Writer(yolo.write),
+    "label-studio": _Writer(label_studio_tasks.write, "tasks.json"),
+    "labelme": _Writer(labelme.write),
+    "voc": _Writer(voc.write),
+    "yolo": _Writer(yolo.write),
+    "yolo-obb": _Writer(yolo.write_oriented),
 }
 EXPORT_FORMATS = tuple(_WRITERS)
 
@@ -72,13 +77,22 @@ def write_annotations(
     written as they come. ``labels`` names classes to declare even if no object has them.
     """
     path = check_output(path, format, overwrite)
+    if isinstance(annotations, Dataset) and (not format or _WRITERS[format].file_name):
+        _refuse_arrays(annotations)
     with output.new_output(path, overwrite) as draft:
         if format:
             export = Export.of(annotations, labels)
-            refuse_inputs(path, (str(page.image) for page in export.pages))
+            refuse_inputs(path, (page.image for page in export.pages))
             _WRITERS[format].write(draft, export)
         else:
             _write_table(draft, annotations)
+
+
+def _refuse_arrays(dataset: Dataset) -> None:
+    if array := next((item.image for item in dataset if isinstance(item.image, NamedArray)), None):
+        folders = ", ".join(name for name, writer in _WRITERS.items() if not writer.file_name)
+        problem = f"this format names image files, but {array} is an array"
+        raise PhmError(f"{problem}; these formats write the images too: {folders}")
 
 
 def _write_table(path: str, annotations: Annotations) -> None:

@@ -1,6 +1,7 @@
 """YOLO text files: a class number, and then a box, four corners or an outline, all normalised."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +9,12 @@ import yaml
 
 from phm_dask.files import output
 from phm_dask.files.formats.documents import Document, number
-from phm_dask.files.formats.exports import Export
+from phm_dask.files.formats.exports import Export, Page
 from phm_dask.files.formats.finder import Finder
-from phm_dask.files.formats.marks import Box, Entry, Mark, from_centre, from_outline
+from phm_dask.files.formats.marks import Box, Entry, Mark, Shape, from_centre, from_outline
 from phm_dask.files.formats.sizes import shape_if_readable
 from phm_dask.files.formats.yolo_lines import splitter
 from phm_dask.files.formats.yolo_project import nearest_project
-from phm_dask.files.missing import require_images
 from phm_dask.geometry.boxes import corners
 
 _OBJECT = re.compile(r"\d+(\.0*)?(\s+[-+]?\d*[.,]?\d+\S*){3}")
@@ -60,20 +60,34 @@ def _box(values: list[float], width: int, height: int) -> Box:
 
 
 def write(path: str, export: Export) -> None:
-    """Write YOLO-OBB: images/train, labels/train and data.yaml."""
+    """Write axis-aligned boxes, clipped because Ultralytics skips an image with a share above 1."""
+
+    def centres_and_sides(page: Page, shape: Shape) -> np.ndarray:
+        first, last = np.hsplit(page.extents(shape), 2)
+        return np.stack([(first + last) / 2, last - first], axis=1)
+
+    _write(path, export, centres_and_sides)
+
+
+def write_oriented(path: str, export: Export) -> None:
+    """Write the four corners of YOLO-OBB."""
+    _write(path, export, lambda page, _: corners(page.objects.boxes))
+
+
+def _write(path: str, export: Export, pairs_of: Callable[[Page, Shape], np.ndarray]) -> None:
+    """Write images/train, labels/train and data.yaml, given each object's x, y pairs in pixels."""
     numbers = {label: count for count, label in enumerate(export.labels)}
-    shapes = export.shapes
-    require_images(p.image for p, shape in zip(export.pages, shapes, strict=True) if not all(shape))
+    export.require_shapes()
     with output.new_folder(path) as folder:
         Path(folder, "labels/train").mkdir(parents=True)
-        stems = export.copy_images(Path(folder, "images/train"))
-        for page, stem, shape in zip(export.pages, stems, shapes, strict=True):
-            outlines = corners(page.objects.boxes) / shape[::-1]
+        for page, copy in export.copy_images(Path(folder, "images/train")):
+            shape = export.shapes[page.image]
+            shares = pairs_of(page, shape) / shape[::-1]
             text = "".join(
-                f"{numbers[label]} {' '.join(f'{v:.8f}' for v in points.ravel())}\n"
-                for label, points in zip(page.objects.labels, outlines, strict=True)
+                f"{numbers[label]} {' '.join(f'{v:.8f}' for v in pairs.ravel())}\n"
+                for label, pairs in zip(page.objects.labels, shares, strict=True)
             )
-            Path(folder, "labels/train", f"{stem}.txt").write_text(text)
+            Path(folder, "labels/train", f"{copy.stem}.txt").write_text(text)
         names = dict(enumerate(export.labels))
         project = {"train": "images/train", "val": "images/train", "names": names}
         text = yaml.safe_dump(project, sort_keys=False, allow_unicode=True)

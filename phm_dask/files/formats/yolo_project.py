@@ -57,7 +57,7 @@ def read_project(document: Document) -> Project | None:
         names = keys.get("names") or []
         if isinstance(names, str):
             listed = project.locate(names)
-            names = _names_in(listed) if listed else []
+            names = names_in(listed) if listed else []
         numbered = names.items() if isinstance(names, dict) else enumerate(names)
         project.names.update({int(key): label_of(_text(name)) for key, name in numbered})
     return project
@@ -73,6 +73,7 @@ def nearest_project(folder: str, finder: Finder) -> Classes:
         above = (paths.join(folder, *[".."] * steps) for steps in range(depth + _STEPS_UP + 1))
         projects = (_names_from(file) for home in above for file in _candidates(home))
         finder.projects[folder] = next((p for p in projects if p and p.names), Project())
+        finder.declared.update(finder.projects[folder].names.values())
     return finder.projects[folder]
 
 
@@ -94,11 +95,11 @@ def _candidates(folder: str) -> list[str]:
 
 def _names_from(path: str) -> Project | None:
     if is_name_list(path):
-        return Project(path, dict(enumerate(map(label_of, _names_in(path)))))
+        return Project(path, dict(enumerate(map(label_of, names_in(path)))))
     return read_project(Document(path))
 
 
-def _names_in(path: str) -> list[str]:
+def names_in(path: str) -> list[str]:
     return [line.strip() for line in Document(path).text.split("\n") if line.strip()]
 
 
