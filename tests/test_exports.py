@@ -282,3 +282,14 @@ def test_wrong_types_are_named(tmp_path, wrong):
     with pytest.raises(PhmError, match=type(wrong).__name__):
         dataset_from_frame(wrong)
     assert not any(tmp_path.iterdir())
+
+
+def test_label_studio_predictions_at_the_far_edges_pass_its_validation(tmp_path, dataset):
+    boxes = [[390, 290, 60, 30, angle] for angle in range(10, 360, 45)]
+    found = Detections.of(boxes, ["nut"] * 8, [0.5] * 8)
+    write_annotations(tmp_path / "x.json", {dataset[0].image: found}, "label-studio")
+    (task,) = json.loads((tmp_path / "x.json").read_text())
+    values = [result["value"] for result in task["predictions"][0]["result"]]
+    assert max(value[key] for value in values for key in "xy") <= 100
+    (back,) = read_detections(tmp_path / "x.json").values()
+    assert back.boxes == pytest.approx(found.boxes)

@@ -1,4 +1,12 @@
-"""Labels and detections in the formats of labelling tools, one module a format."""
+"""Reading and writing labels and detections.
+
+- `datasets`, `sources` and `writing` are the ways in; `merging` joins several data sets.
+- `loading` finds what a path holds, by `folders`, `members`, `lists` and `splits`, and `readers`
+  gives each file to its format.
+- `external` has the formats of other tools, and `table` the native table and its CSV relatives.
+- A reader takes a `documents.Document`, locates images with a `finder.Finder`, and returns
+  `marks.Entry` records. A writer takes an `exports.Export`.
+"""
 
 from phm_dask.files.formats.datasets import (
     dataset_from_frame,

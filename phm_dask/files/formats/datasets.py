@@ -12,8 +12,9 @@ from phm_dask.data.dataset import Dataset
 from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
-from phm_dask.files.formats import coco, loading, table
+from phm_dask.files.formats import loading, table
 from phm_dask.files.formats.documents import Document, FrameDocument
+from phm_dask.files.formats.external import coco
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import DescribedImage, Entry, Mark, are_detections, as_objects
 from phm_dask.files.formats.merging import merged

@@ -18,14 +18,12 @@ from phm_dask.data.detections import Detections
 from phm_dask.data.image import NamedArray, Source
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
-from phm_dask.files.formats.marks import DescribedImage, Shape, require_all_labels
+from phm_dask.files.formats.marks import FLAGS, DescribedImage, Shape, require_all_labels
 from phm_dask.files.images import image_shape, read_rgb, write_picture
 from phm_dask.files.missing import missing_images, require_images
 from phm_dask.geometry.boxes import Boxes, axis_aligned, corners
 
 Annotations = Dataset | Mapping[str, Detections] | Iterable[tuple[str, Detections]]
-
-FLAGS = ("difficult", "truncated")
 
 # Labelling tools and every version of Ultralytics read these, and pass over others, such as HEIC.
 _WIDELY_READ = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")

@@ -5,8 +5,9 @@ import re
 
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
-from phm_dask.files.formats import class_folders, lists, members, uiuc, unread, yolo, yolo_project
+from phm_dask.files.formats import class_folders, lists, members, unread, yolo_project
 from phm_dask.files.formats.documents import DATA_SUFFIXES, PROJECT_SUFFIXES, Document
+from phm_dask.files.formats.external import uiuc, yolo
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import Entry, are_detections, same_marks
 from phm_dask.files.formats.readers import KNOWN_FORMATS, Reading, read_files

@@ -18,6 +18,7 @@ Box = tuple[float, float, float, float, float]
 Shape = tuple[int, int]  # an image's height and width
 
 MAX_LABEL_LENGTH = 256
+FLAGS = ("difficult", "truncated")
 UNNAMED = "object"  # the class where a file names none
 
 # What tools call a class and a score, likeliest first, without case or punctuation.
@@ -129,6 +130,18 @@ def from_centre(cx: float, cy: float, width: float, height: float, angle: float 
     if width < 0 or height < 0:
         raise ValueError(f"the box has a negative side ({width:g} × {height:g})")
     return cx, cy, width, height, angle
+
+
+def from_top_left(x: float, y: float, width: float, height: float, angle: float = 0.0) -> Box:
+    """Take the top-left corner and the sides, and then a rotation about the centre."""
+    return from_centre(x + width / 2, y + height / 2, width, height, angle)
+
+
+def with_next_heading(box: Box, quarters: int) -> Box:
+    """Return the same rectangle, with its heading so many right angles further clockwise."""
+    cx, cy, width, height, angle = box
+    width, height = (height, width) if quarters % 2 else (width, height)
+    return cx, cy, width, height, (angle + 90 * quarters) % 360
 
 
 def from_corners(x0: float, y0: float, x1: float, y1: float, angle: float = 0.0) -> Box:

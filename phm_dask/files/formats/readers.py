@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from typing import NamedTuple, Protocol
 
 from phm_dask.files import paths
-from phm_dask.files.formats import (
+from phm_dask.files.formats import table
+from phm_dask.files.formats.documents import Document
+from phm_dask.files.formats.external import (
     coco,
     createml,
     cvat,
@@ -15,14 +17,12 @@ from phm_dask.files.formats import (
     label_studio,
     labelme,
     pascal_text,
-    table,
     ucas_aod,
     uiuc,
     via,
     voc,
     yolo,
 )
-from phm_dask.files.formats.documents import Document
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import Entry
 

@@ -13,6 +13,7 @@ from phm_dask.files.formats.class_folders import whole_image
 from phm_dask.files.formats.documents import Document, flag
 from phm_dask.files.formats.finder import Finder, is_absolute, with_slashes
 from phm_dask.files.formats.marks import (
+    FLAGS,
     UNNAMED,
     Box,
     Entry,
@@ -20,6 +21,7 @@ from phm_dask.files.formats.marks import (
     from_centre,
     from_corners,
     from_outline,
+    from_top_left,
     label_of,
     stated_shape,
 )
@@ -155,7 +157,7 @@ def _object(sheet: Sheet, layout: Layout, place: int | str, row: Row, cells: Row
     angle = 0.0 if unit is None else number(unit)
     difficult, truncated = (
         cells.get(name) != "-1" and flag(cells.get(name), name)  # Open Images: not known
-        for name in ("difficult", "truncated")
+        for name in FLAGS
     )
     mark = Mark(
         (0.0, 0.0, 0.0, 0.0, 0.0),
@@ -216,4 +218,4 @@ def _box(sheet: Sheet, layout: Layout, values: list[float], angle: float) -> Box
         return from_corners(x, y, a, b, angle)
     if layout.geometry == "centre" or (layout.geometry == "x y" and layout.angle_unit):
         return from_centre(x, y, a, b, angle)
-    return from_centre(x + a / 2, y + b / 2, a, b, angle)
+    return from_top_left(x, y, a, b, angle)

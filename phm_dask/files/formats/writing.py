@@ -9,8 +9,9 @@ from phm_dask.data.dataset import Dataset
 from phm_dask.data.image import NamedArray
 from phm_dask.errors import PhmError
 from phm_dask.files import output, paths
-from phm_dask.files.formats import coco, cvat, dota, label_studio_tasks, labelme, parquet, voc, yolo
+from phm_dask.files.formats import parquet
 from phm_dask.files.formats.exports import Annotations, Export, Page, pages_of
+from phm_dask.files.formats.external import coco, cvat, dota, label_studio_tasks, labelme, voc, yolo
 from phm_dask.files.formats.sheets import write_rows
 from phm_dask.files.formats.table import LABEL_COLUMNS
 from phm_dask.files.permissions import refuse_inputs

@@ -17,8 +17,8 @@ from phm_dask.files.bands import MAX_PIXELS
 from phm_dask.files.decoding import encode
 from phm_dask.files.formats.documents import Record
 from phm_dask.files.formats.exports import Export, Page
-from phm_dask.files.formats.label_studio import CLASSES_KEY, SOURCE_KEY
-from phm_dask.files.formats.marks import Shape
+from phm_dask.files.formats.external.label_studio import CLASSES_KEY, HEADING_NOTES, SOURCE_KEY
+from phm_dask.files.formats.marks import Box, Shape, with_next_heading
 from phm_dask.files.images import read_rgb
 from phm_dask.files.permissions import is_within
 from phm_dask.geometry.boxes import corners
@@ -85,10 +85,14 @@ def _regions(page: Page, shape: Shape) -> Record:
 
 
 def _result(page: Page, row: int, shape: Shape) -> Record:
-    """A rectangle rotates about its first corner."""
-    box, percent = page.objects.boxes[row], 100 / np.array(shape[::-1])
-    numbers = [*corners(box[None])[0, 0] * percent, *box[2:4] * percent, box[4]]
-    value = dict(zip(("x", "y", "width", "height", "rotation"), map(float, numbers), strict=True))
+    """Label Studio rejects a prediction above 100%, so it may have to start at another corner."""
+    box: Box = tuple(page.objects.boxes[row].tolist())
+    for quarters in (0, 1, 2, 3, 0):
+        value = _percentages(with_next_heading(box, -quarters), shape)
+        if page.scores is None or max(value.values()) <= 100:
+            break
+    notes = page.flags(row) + ([HEADING_NOTES[quarters]] if quarters else [])
+    rotation = (box[4] - 90 * quarters) % 360
     return {
         "id": f"phm{row}",
         "type": "rectanglelabels",
@@ -97,7 +101,17 @@ def _result(page: Page, row: int, shape: Shape) -> Record:
         "original_width": shape[1],
         "original_height": shape[0],
         "image_rotation": 0,
-        "value": {**value, "rectanglelabels": [str(page.objects.labels[row])]},
-        **({"meta": {"text": page.flags(row)}} if page.flags(row) else {}),
+        "value": {
+            **value,
+            "rotation": rotation,
+            "rectanglelabels": [str(page.objects.labels[row])],
+        },
+        **({"meta": {"text": notes}} if notes else {}),
         **page.score(row),
     }
+
+
+def _percentages(box: Box, shape: Shape) -> dict[str, float]:
+    """A rectangle rotates about its first corner."""
+    pairs = np.array([corners(np.array([box]))[0, 0], box[2:4]]) / shape[::-1] * 100
+    return dict(zip(("x", "y", "width", "height"), pairs.ravel().tolist(), strict=True))

@@ -10,10 +10,10 @@ import yaml
 from phm_dask.files import output
 from phm_dask.files.formats.documents import Document, number
 from phm_dask.files.formats.exports import Export, Page
+from phm_dask.files.formats.external.yolo_lines import splitter
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import Box, Entry, Mark, Shape, from_centre, from_outline
 from phm_dask.files.formats.sizes import shape_if_readable
-from phm_dask.files.formats.yolo_lines import splitter
 from phm_dask.files.formats.yolo_project import nearest_project
 from phm_dask.geometry.boxes import corners
 

@@ -4,7 +4,7 @@ import math
 
 from phm_dask.files.formats.documents import Document, flag, number
 from phm_dask.files.formats.finder import Finder
-from phm_dask.files.formats.marks import UNNAMED, Entry, Mark, from_centre, label_of, stated_shape
+from phm_dask.files.formats.marks import UNNAMED, Entry, Mark, from_top_left, label_of, stated_shape
 
 
 def recognises(document: Document) -> bool:
@@ -21,7 +21,7 @@ def read(document: Document, finder: Finder) -> list[Entry]:
             with document.at(node):
                 x, y, w, h = (number(node.get(k), k) for k in ("left", "top", "width", "height"))
                 angle = math.degrees(number(node.get("angle", 0), "angle"))
-                box = from_centre(x + w / 2, y + h / 2, w, h, angle)
+                box = from_top_left(x, y, w, h, angle)
                 difficult = any(flag(node.get(key), key) for key in ("ignore", "difficult"))
                 label = label_of(node.findtext("label") or UNNAMED)
                 marks.append(Mark(box, label, difficult, flag(node.get("truncated"), "truncated")))

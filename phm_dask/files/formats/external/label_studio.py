@@ -9,9 +9,9 @@ from urllib.parse import unquote
 
 from phm_dask.files.formats.class_folders import whole_image
 from phm_dask.files.formats.documents import Document, Record, number
-from phm_dask.files.formats.exports import FLAGS
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import (
+    FLAGS,
     UNNAMED,
     Box,
     Entry,
@@ -22,12 +22,15 @@ from phm_dask.files.formats.marks import (
     label_of,
     score_among,
     stated_shape,
+    with_next_heading,
 )
 from phm_dask.files.formats.sizes import shape_if_readable
 from phm_dask.files.images import is_image
 
 SOURCE_KEY = "source_path"  # in the data of a task that we wrote: where the image really is
 CLASSES_KEY = "phm_classes"  # in the meta of the first of them
+# Notes on a region whose heading lies so many right angles clockwise from its rotation.
+HEADING_NOTES = {1: "heading +90", 2: "heading +180", 3: "heading +270"}
 
 _SERVED = re.compile(r"(?:https?://[^/]+)?/data/(?:upload/|local-files/?\?d=)(.*)")
 
@@ -135,6 +138,7 @@ def _regions(image: str, results: list[Record], document: Document) -> Entry:
             label = label_of(labels[0] if labels else UNNAMED)
             notes = (parts[0].get("meta") or {}).get("text") or ()
             difficult, truncated = (name in notes for name in FLAGS)
+            box = with_next_heading(box, sum(n for n, t in HEADING_NOTES.items() if t in notes))
             marks.append(Mark(box, label, difficult, truncated, score=score_among(parts[0])))
         else:
             others += 1

@@ -5,15 +5,17 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from phm_dask.files import output, paths
 from phm_dask.files.formats.documents import Document, flag, number
-from phm_dask.files.formats.exports import FLAGS, Export, Page
+from phm_dask.files.formats.exports import Export, Page
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import (
+    FLAGS,
     Box,
     Entry,
     Mark,
     from_centre,
     from_corners,
     from_outline,
+    from_top_left,
     label_of,
     score_among,
     stated_shape,
@@ -72,8 +74,7 @@ def _box(node: Element) -> Box | None:
         cx, cy, rx, ry = numbers("cx", "cy", "rx", "ry")
         return from_centre(cx, cy, 2 * rx, 2 * ry, angle)
     if node.tag == "mask":
-        left, top, width, height = numbers("left", "top", "width", "height")
-        return from_corners(left, top, left + width, top + height)
+        return from_top_left(*numbers("left", "top", "width", "height"))
     if node.tag == "polygon":
         return from_outline([number(value) for value in re.split("[,;]", node.attrib["points"])])
     return None

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 
 from phm_dask.files.formats.documents import Document, Record, number
 from phm_dask.files.formats.finder import Finder
-from phm_dask.files.formats.marks import Box, Entry, Mark, from_centre, from_outline, label_among
+from phm_dask.files.formats.marks import (
+    Box,
+    Entry,
+    Mark,
+    from_centre,
+    from_outline,
+    from_top_left,
+    label_among,
+)
 from phm_dask.files.formats.sheets import sheet_of
 
 
@@ -60,8 +68,7 @@ def _box(shape: Record) -> Box | None:
         return [number(shape[name], name) for name in names]
 
     if shape["name"] == "rect":
-        x, y, width, height = numbers("x", "y", "width", "height")
-        return from_centre(x + width / 2, y + height / 2, width, height)
+        return from_top_left(*numbers("x", "y", "width", "height"))
     if shape["name"] in ("circle", "ellipse"):
         cx, cy, rx, ry = numbers("cx", "cy", *(("r", "r") if "r" in shape else ("rx", "ry")))
         angle = math.degrees(number(shape.get("theta", 0), "theta"))

@@ -10,8 +10,8 @@ from phm_dask.files.formats.marks import (
     Box,
     Entry,
     Mark,
-    from_centre,
     from_outline,
+    from_top_left,
     label_of,
     score_among,
     stated_shape,
@@ -119,7 +119,7 @@ def _box(item: Record, by_outline: bool) -> Box:
     if not rotation and (item.get("angle") or item.get("theta")):
         raise ValueError("its angle has no known unit; give degrees as attributes.rotation")
     x, y, width, height = (number(value, "a value of bbox") for value in item["bbox"])
-    return from_centre(x + width / 2, y + height / 2, width, height, rotation)
+    return from_top_left(x, y, width, height, rotation)
 
 
 def write(path: str, export: Export) -> None:

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 from phm_dask.files.formats.documents import Document, flag
 from phm_dask.files.formats.finder import Finder
-from phm_dask.files.formats.marks import Box, Entry, Mark, from_centre, stated_shape
+from phm_dask.files.formats.marks import FLAGS, Box, Entry, Mark, from_centre, stated_shape
 
 _LABEL = "ship"
 
@@ -18,7 +18,7 @@ def read(document: Document, finder: Finder) -> list[Entry]:
     root, marks = document.xml, []
     for node in root.iter("HRSC_Object"):
         with document.at(node):
-            difficult, truncated = (flag(node.findtext(k), k) for k in ("difficult", "truncated"))
+            difficult, truncated = (flag(node.findtext(k), k) for k in FLAGS)
             marks.append(Mark(_box(document, node), _LABEL, difficult, truncated))
     shape = stated_shape(root.findtext("Img_SizeHeight"), root.findtext("Img_SizeWidth"))
     return [Entry(finder.own_image(document.path, root.findtext("Img_FileName")), marks, shape)]

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from phm_dask.files import output, paths
 from phm_dask.files.formats.documents import Document, Record, flag, number
-from phm_dask.files.formats.exports import FLAGS, Export, Page
+from phm_dask.files.formats.exports import Export, Page
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import (
+    FLAGS,
     Box,
     Entry,
     Mark,

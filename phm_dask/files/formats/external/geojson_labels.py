@@ -8,7 +8,15 @@ import numpy as np
 from phm_dask.files import paths
 from phm_dask.files.formats.documents import Document, Record, number
 from phm_dask.files.formats.finder import Finder
-from phm_dask.files.formats.marks import Box, Entry, Mark, from_outline, label_among, score_among
+from phm_dask.files.formats.marks import (
+    Box,
+    Entry,
+    Mark,
+    from_outline,
+    label_among,
+    score_among,
+    with_next_heading,
+)
 from phm_dask.files.formats.sizes import shape_if_readable
 
 _IMAGE_KEYS = ("image", "image_id", "filename")
@@ -110,7 +118,4 @@ def _headed(box: Box, properties: Record) -> Box:
     """GeoJSON fixes the direction of a ring, so our own files keep the heading as a property."""
     if properties.get("cx") is None or properties.get("angle") is None:
         return box
-    cx, cy, width, height, angle = box
-    quarters = round((number(properties["angle"], "angle") - angle) / 90)
-    width, height = (height, width) if quarters % 2 else (width, height)
-    return cx, cy, width, height, angle + 90 * quarters
+    return with_next_heading(box, round((number(properties["angle"], "angle") - box[4]) / 90))

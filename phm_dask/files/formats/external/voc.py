@@ -9,9 +9,10 @@ import numpy as np
 
 from phm_dask.files import output
 from phm_dask.files.formats.documents import Document, flag, number
-from phm_dask.files.formats.exports import FLAGS, Export, Page
+from phm_dask.files.formats.exports import Export, Page
 from phm_dask.files.formats.finder import Finder
 from phm_dask.files.formats.marks import (
+    FLAGS,
     Box,
     Entry,
     Mark,

@@ -1,0 +1,1 @@
+"""The formats of other tools and of public data sets, one module a format."""
