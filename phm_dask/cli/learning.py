@@ -23,7 +23,7 @@ def demo(
 def train(
     data: Annotated[
         list[str],
-        Argument(metavar="DATA...", help="Label files or folders; later ones correct earlier."),
+        Argument(metavar="DATA", help="Label files or folders; later ones correct earlier."),
     ],
     model: Annotated[str, options.output("MODEL", "Where to save it, such as planes.zarr.")],
     labels: options.Labels = None,

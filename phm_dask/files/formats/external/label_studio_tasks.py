@@ -92,7 +92,7 @@ def _result(page: Page, row: int, shape: Shape) -> Record:
         if page.scores is None or max(value.values()) <= 100:
             break
     notes = page.flags(row) + ([HEADING_NOTES[quarters]] if quarters else [])
-    rotation = (box[4] - 90 * quarters) % 360
+    value["rotation"] = (box[4] - 90 * quarters) % 360
     return {
         "id": f"phm{row}",
         "type": "rectanglelabels",
@@ -101,11 +101,7 @@ def _result(page: Page, row: int, shape: Shape) -> Record:
         "original_width": shape[1],
         "original_height": shape[0],
         "image_rotation": 0,
-        "value": {
-            **value,
-            "rotation": rotation,
-            "rectanglelabels": [str(page.objects.labels[row])],
-        },
+        "value": {**value, "rectanglelabels": [str(page.objects.labels[row])]},
         **({"meta": {"text": notes}} if notes else {}),
         **page.score(row),
     }
