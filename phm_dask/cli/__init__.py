@@ -42,6 +42,7 @@ for command in (
     learning.demo,
     learning.train,
     applying.detect,
+    applying.count,
     applying.classify,
     inspecting.evaluate,
     inspecting.explain,

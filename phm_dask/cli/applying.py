@@ -20,12 +20,14 @@ def detect(
     model: options.Model,
     images: options.Images,
     out: Table,
-    min_score: options.MinScore = 0.5,
+    min_score: options.MinScore = None,
+    labels: options.Labels = None,
+    every: options.Every = 1,
     format: Annotated[
         str | None, Option(metavar="F", help=f"Instead of the table: geojson, {_EXPORTS}.")
     ] = None,
     overlays: Annotated[
-        str | None, Option(metavar="DIR", help="Also draw the detections on each image.")
+        str | None, Option(metavar="DIR", help="Also draw the detections on each image or video.")
     ] = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
@@ -33,17 +35,49 @@ def detect(
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Find objects in images. An interrupted .parquet job resumes."""
+    """Find objects in images and videos. An interrupted .parquet job resumes."""
     from phm_dask.graphs.writing import destination
 
+    thresholds = options.thresholds(min_score)
     path, format = destination(out, format)
     options.refuse_inputs(path, model, config)
     estimator = options.loaded(model, config, assignments)
     with phm_dask.cluster(workers, scheduler):
         report = estimator.detect_to(
-            images, path, min_score=min_score, format=format, overlays=overlays, overwrite=overwrite
+            images,
+            path,
+            min_score=thresholds,
+            labels=options.split_labels(labels),
+            every=every,
+            format=format,
+            overlays=overlays,
+            overwrite=overwrite,
         )
     _conclude(report, "detection", out)
+
+
+def count(
+    model: options.Model,
+    images: options.Images,
+    out: Table,
+    min_score: options.MinScore = None,
+    labels: options.Labels = None,
+    every: options.Every = 1,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Count the objects of each class in each image or frame."""
+    thresholds, classes = options.thresholds(min_score), options.split_labels(labels)
+    options.refuse_inputs(out, model, config)
+    estimator = options.loaded(model, config, assignments)
+    with phm_dask.cluster(workers, scheduler):
+        report = estimator.count_to(
+            images, out, min_score=thresholds, labels=classes, every=every, overwrite=overwrite
+        )
+    _conclude(report, "count", out)
 
 
 def classify(
@@ -88,16 +122,27 @@ def convert(
 
 
 def _conclude(report: "Report", row: str, out: str) -> None:
+    from phm_dask.files.frames import is_video
     from phm_dask.files.paths import redact
 
-    written = f"{_counted(report.rows, row)} from {_counted(report.images, 'image')}"
-    skipped = f"; skipped {_counted(len(report.failures), 'image')}" if report.failures else ""
+    stills, videos = report.images - report.videos, sum(map(is_video, report.failures))
+    frames = f"{_counted(report.frames, 'frame')} of {_counted(report.videos, 'video')}"
+    read = _both(stills and _counted(stills, "image"), report.videos and frames)
+    written, images = f"{_counted(report.rows, row)} from {read}", len(report.failures) - videos
+    lost = _both(
+        images and _counted(images, "image"), videos and f"frames of {_counted(videos, 'video')}"
+    )
+    skipped = f"; skipped {lost}" if lost else ""
     undrawn = len(report.overlay_failures)
     skipped += f"; {_counted(undrawn, 'overlay')} could not be written" if undrawn else ""
     print(f"Wrote {written} to {redact(out)}{skipped}")
     if not report.is_complete:
         logging.getLogger("phm_dask").info("Run the same command again to retry only those.")
         raise Exit(options.SKIPPED)
+
+
+def _both(*phrases: str | int) -> str:
+    return " and ".join(str(phrase) for phrase in phrases if phrase)
 
 
 def _counted(count: int, noun: str) -> str:

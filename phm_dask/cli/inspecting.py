@@ -24,7 +24,13 @@ def evaluate(
     protocol: Annotated[
         Literal["eq19", "voc11", "coco"], Option(help="How AP is summed.")
     ] = "eq19",
-    min_score: Annotated[float, Option(metavar="P", help="The threshold for F1.")] = 0.5,
+    min_score: Annotated[
+        list[str] | None,
+        Option(
+            metavar="P",
+            help="The threshold for F1 and counts: 0.5 by default. For one class: nut=0.3.",
+        ),
+    ] = None,
     labels: options.Labels = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
@@ -37,6 +43,7 @@ def evaluate(
     from phm_dask.files import paths
     from phm_dask.files.permissions import require_writable
 
+    thresholds = options.thresholds(min_score)
     if folder:
         folder = paths.absolute(folder)
         refuse_existing_report(folder, overwrite)
@@ -49,7 +56,7 @@ def evaluate(
             rotations=rotations,
             turns_per_image=turns_per_image,
             protocol=protocol,
-            min_score=min_score,
+            min_score=thresholds,
             labels=options.split_labels(labels),
         )
     if folder:
@@ -65,7 +72,7 @@ def explain(
     model: options.Model,
     image: Annotated[str, Argument(metavar="IMAGE", help="A file or URL.")],
     picture: Annotated[str, options.output("PICTURE", "Such as why.png.")],
-    min_score: options.MinScore = 0.5,
+    min_score: options.MinScore = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
     overwrite: options.Overwrite = False,
@@ -73,10 +80,11 @@ def explain(
     """Draw the key points, votes and boxes behind one image's result."""
     from phm_dask.files import paths
 
+    thresholds = options.thresholds(min_score)
     options.refuse_inputs(picture, image, model, config)
     options.check_picture(picture, overwrite)
     estimator = options.loaded(model, config, assignments)
-    options.save_picture(picture, estimator.explain(image, min_score), overwrite)
+    options.save_picture(picture, estimator.explain(image, thresholds), overwrite)
     print(f"Wrote {paths.redact(picture)}")
 
 

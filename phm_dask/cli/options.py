@@ -1,8 +1,9 @@
 """The arguments that commands share. Paths are plain strings, because they can be URLs."""
 
+import re
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 from typer.models import OptionInfo
 
 import phm_dask
@@ -11,17 +12,29 @@ from phm_dask.errors import PhmError
 if TYPE_CHECKING:
     import numpy as np
 
+    from phm_dask.data.thresholds import Thresholds
     from phm_dask.estimators.base import Estimator
 
 SKIPPED = 3  # the exit status when output was written, but without some images or overlays
+_THRESHOLD = re.compile(
+    r"((?P<label>.+?)=)??\s*(?P<score>[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)\s*(,|$)"
+)
 
 Data = Annotated[str, Argument(metavar="DATA", help="An annotation file, or a data set's folder.")]
 Model = Annotated[str, Argument(metavar="MODEL", help="A model that `phm train` saved.")]
 Images = Annotated[
-    list[str], Argument(metavar="IMAGES", help="Files, folders, globs, URLs or a data set.")
+    list[str],
+    Argument(metavar="IMAGES", help="Images, videos, folders, globs, URLs or a data set."),
 ]
 Labels = Annotated[str | None, Option(metavar="A,B", help="Use only these classes.")]
-MinScore = Annotated[float, Option(metavar="P", help="The least probability; 0 keeps everything.")]
+MinScore = Annotated[
+    list[str] | None,
+    Option(
+        metavar="P",
+        help="The least probability, 0.5 by default; 0 keeps everything. For a class: nut=0.3.",
+    ),
+]
+Every = Annotated[int, Option(metavar="N", help="Take every Nth frame of a video.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier output.")]
 Config = Annotated[str | None, Option(metavar="FILE", help="A YAML file of settings.")]
 Assignments = Annotated[
@@ -38,6 +51,28 @@ def output(metavar: str, help: str) -> OptionInfo:
 
 def split_labels(text: str | None) -> list[str] | None:
     return None if text is None else [label.strip() for label in text.split(",") if label.strip()]
+
+
+def thresholds(texts: list[str] | None) -> "Thresholds":
+    """Read values such as "0.4" and "nut=0.3,bolt=0.6". A class's name may hold "," and "="."""
+    from phm_dask.data.thresholds import Thresholds
+
+    default, by_class = Thresholds.default, {}
+    for text in texts or ():
+        rest = text
+        while True:
+            item = _THRESHOLD.match(rest)
+            # In "nut=0,3" the comma is a decimal mark, and in "0,1" it would go unnoticed.
+            if item is None or re.search(r"(^|=)\s*\d+,\d+\s*(,|$)", text):
+                problem = f"{text!r} is neither a number such as 0.4 nor like nut=0.3"
+                raise BadParameter(problem, param_hint="--min-score")
+            if item["label"] is None:
+                default = float(item["score"])
+            else:
+                by_class[item["label"].strip()] = float(item["score"])
+            if not (rest := rest[item.end() :]):
+                break
+    return Thresholds(default, dict(sorted(by_class.items())))
 
 
 def loaded(model: str, config: str | None, assignments: list[str] | None) -> "Estimator":

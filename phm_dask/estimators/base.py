@@ -5,6 +5,7 @@ Dask and pandas are imported where they are used, so that `predict` starts witho
 
 import html
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar, Generic, Self, TypeAlias, TypeVar
@@ -13,12 +14,20 @@ import numpy as np
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.detections import Detections
+from phm_dask.data.thresholds import MinScore
 from phm_dask.detection.model import Model
 from phm_dask.errors import PhmError
-from phm_dask.estimators.arguments import check_image, checked_labels, checked_path, checked_score
+from phm_dask.estimators.arguments import (
+    check_image,
+    checked_labels,
+    checked_path,
+    checked_score,
+    checked_step,
+    chosen_labels,
+)
 from phm_dask.estimators.parameters import Parameters
 from phm_dask.files import images, paths
-from phm_dask.graphs.tasks import Detect
+from phm_dask.graphs.tasks import Count, Detect
 from phm_dask.settings import Settings
 from phm_dask.settings.root import AFTER_TRAINING
 from phm_dask.settings.unused import Kind, refuse_unused
@@ -35,6 +44,7 @@ if TYPE_CHECKING:
     Data: TypeAlias = Dataset | paths.PathLike | pd.DataFrame
 
 ModelT = TypeVar("ModelT", bound=Model)
+TaskT = TypeVar("TaskT", Detect, Count)
 ESTIMATORS: dict[str, type["Estimator"]] = {}  # by the name of their model's class
 _MAX_EXPLAINED_PIXELS = 2**26  # it is not tiled
 
@@ -83,15 +93,15 @@ class Estimator(Parameters, Generic[ModelT]):
     def _train(self, dataset: Dataset) -> ModelT:
         raise NotImplementedError
 
-    def predict(self, image: images.ImageSource, min_score: float = 0.5) -> Detections:
+    def predict(self, image: images.ImageSource, min_score: MinScore = 0.5) -> Detections:
         """Detect in one image. A large image is tiled, and no scheduler is used.
 
         Parameters
         ----------
         image : path, URL, Pillow image, or (height, width) or (height, width, bands) array
             Colour is in RGB order.
-        min_score : float
-            The least probability of a detection, from 0 to 1.
+        min_score : float, or dict of str to float
+            The least probability of a detection, from 0 to 1. Classes that a dict omits keep 0.5.
 
         Returns
         -------
@@ -106,22 +116,35 @@ class Estimator(Parameters, Generic[ModelT]):
         (1, 5)
         """
         check_image(image)
-        return find_tiled(self._model, image, self.detection_settings, checked_score(min_score))
+        task = self._task(Detect, min_score)
+        return task.kept(find_tiled(task.model, image, task.settings, task.min_score.lowest))
 
-    def detect(self, sources: "Sources", min_score: float = 0.5) -> "dd.DataFrame":
-        """Detect in many images, lazily. An image that fails is named in a warning.
+    def detect(
+        self,
+        sources: "Sources",
+        min_score: MinScore = 0.5,
+        *,
+        labels: Sequence[str] | None = None,
+        every: int = 1,
+    ) -> "dd.DataFrame":
+        """Detect in many images or videos, lazily. One that fails is named in a warning.
 
         Parameters
         ----------
         sources : path, folder, glob, URL, Dataset or array, or a list of them
             Arrays are named array-0, array-1 and so on.
-        min_score : float
-            The least probability of a detection, from 0 to 1.
+        min_score : float, or dict of str to float
+            The least probability of a detection, from 0 to 1. Classes that a dict omits keep 0.5.
+        labels : sequence of str, optional
+            The classes to report, by default all.
+        every : int
+            Take the frames 0, ``every``, 2 × ``every`` and so on of each video.
 
         Returns
         -------
         dask.dataframe.DataFrame
-            A row of image, label, cx, cy, width, height, angle and score for each object.
+            A row of image, label, cx, cy, width, height, angle and score for each object. If there
+            is a video, a last column gives the frame, counted from 0.
 
         Examples
         --------
@@ -133,14 +156,16 @@ class Estimator(Parameters, Generic[ModelT]):
         from phm_dask.files.formats import list_sources
         from phm_dask.graphs.batches import table
 
-        return table(self._detection(min_score), list_sources(sources))
+        return table(self._task(Detect, min_score, labels, every), list_sources(sources))
 
     def detect_to(
         self,
         sources: "Sources",
         path: paths.PathLike,
         *,
-        min_score: float = 0.5,
+        min_score: MinScore = 0.5,
+        labels: Sequence[str] | None = None,
+        every: int = 1,
         format: str | None = None,
         overlays: paths.PathLike | None = None,
         overwrite: bool = False,
@@ -149,12 +174,12 @@ class Estimator(Parameters, Generic[ModelT]):
 
         Parameters
         ----------
-        sources, min_score
+        sources, min_score, labels, every
             As for `detect`.
         path : path or URL
             Where to write. Its extension chooses the format, unless ``format`` names one.
         overlays : path or URL, optional
-            A folder for pictures of the detections.
+            A folder for pictures and videos of the detections.
         overwrite : bool
             Whether to replace earlier results.
 
@@ -165,12 +190,72 @@ class Estimator(Parameters, Generic[ModelT]):
         """
         from phm_dask.graphs.writing import write_detections
 
-        task, path = self._detection(min_score), checked_path("path", path)
+        task, path = self._task(Detect, min_score, labels, every), checked_path("path", path)
         folder = None if overlays is None else checked_path("overlays", overlays)
         return write_detections(task, sources, path, format, folder, overwrite)
 
-    def _detection(self, min_score: float) -> Detect:
-        return Detect(self._model, self.detection_settings, checked_score(min_score))
+    def count(
+        self,
+        sources: "Sources",
+        min_score: MinScore = 0.5,
+        *,
+        labels: Sequence[str] | None = None,
+        every: int = 1,
+    ) -> "dd.DataFrame":
+        """Count the objects that `detect` finds, lazily.
+
+        Parameters
+        ----------
+        sources, min_score, labels, every
+            As for `detect`.
+
+        Returns
+        -------
+        dask.dataframe.DataFrame
+            A row of image, label and count for each image or frame and each class, zeros too.
+
+        Examples
+        --------
+        >>> from phm_dask import load_model
+        >>> detector = load_model("tests/stored/format-1/default.zarr")
+        >>> counts = detector.count("tests/stored/format-1/scenes/single-000.png").compute()
+        >>> sorted(counts["count"])
+        [0, 1]
+        """
+        from phm_dask.files.formats import list_sources
+        from phm_dask.graphs.batches import table
+
+        return table(self._task(Count, min_score, labels, every), list_sources(sources))
+
+    def count_to(
+        self,
+        sources: "Sources",
+        path: paths.PathLike,
+        *,
+        min_score: MinScore = 0.5,
+        labels: Sequence[str] | None = None,
+        every: int = 1,
+        overwrite: bool = False,
+    ) -> "Report":
+        """Write the table of `count`, as ``phm count`` does. Parquet streams, and resumes."""
+        from phm_dask.graphs.writing import write_scores
+
+        task = self._task(Count, min_score, labels, every)
+        return write_scores(task, sources, checked_path("path", path), overwrite)
+
+    def _task(
+        self,
+        kind: type[TaskT],
+        min_score: MinScore,
+        labels: Sequence[str] | None = None,
+        every: int = 1,
+    ) -> TaskT:
+        model, settings = self._model, self.detection_settings
+        thresholds, only = (
+            checked_score(min_score, model.labels),
+            chosen_labels(labels, model.labels),
+        )
+        return kind(model, settings, thresholds, only, checked_step(every))
 
     def score(self, dataset: "Data", y: object = None) -> float:
         """Return the leading figure of `evaluate`, from 0 to 1, for scikit-learn's searches.
@@ -199,7 +284,7 @@ class Estimator(Parameters, Generic[ModelT]):
         predictor = ModelPredictor(self._model, self.detection_settings)
         return run_evaluation(predictor, as_dataset(dataset, "test")).score
 
-    def explain(self, image: images.ImageSource, min_score: float = 0.5) -> np.ndarray:
+    def explain(self, image: images.ImageSource, min_score: MinScore = 0.5) -> np.ndarray:
         """Draw why the model decided as it did.
 
         Parameters
@@ -215,15 +300,20 @@ class Estimator(Parameters, Generic[ModelT]):
         from phm_dask.pictures.explaining import explanation_picture
 
         check_image(image)
-        model, settings, min_score = self._model, self.detection_settings, checked_score(min_score)
+        model, settings = self._model, self.detection_settings
+        thresholds = checked_score(min_score, model.labels)
         decoded = images.read_image(image, settings.bands, colour=model.uses_colour)
         if decoded.grey.size > _MAX_EXPLAINED_PIXELS:
             raise PhmError(
                 f"an explanation shows at most {_MAX_EXPLAINED_PIXELS:,} pixels: crop the image"
             )
-        reasons = model.explain(decoded, settings.search, min_score)
+        lowest = float(thresholds.of(model.labels).min())
+        reasons = model.explain(decoded, settings.search, lowest)
+        found = reasons.detections  # the picture shows those that reach its one threshold
+        shown = found[thresholds.reached_by(found) | (found.scores < lowest)]
+        reasons = replace(reasons, detections=shown)
         picture = images.read_rgb(image, settings.bands)
-        return explanation_picture(picture, reasons, labels=model.labels, min_score=min_score)
+        return explanation_picture(picture, reasons, labels=model.labels, min_score=lowest)
 
     def save(self, path: paths.PathLike, overwrite: bool = False) -> None:
         """Save the model and its settings as a zarr group, on any fsspec file system."""

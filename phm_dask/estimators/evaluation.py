@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.detections import Detections
+from phm_dask.data.thresholds import MinScore
 from phm_dask.errors import PhmError
 from phm_dask.estimators.arguments import check_number, checked_labels, checked_score, wrong_type
 from phm_dask.estimators.base import Estimator
@@ -17,6 +18,7 @@ from phm_dask.evaluation.pairing import pair_images
 from phm_dask.evaluation.result import Evaluation
 from phm_dask.files import paths
 from phm_dask.files.formats import read_detections
+from phm_dask.files.frames import frame_name, is_video
 from phm_dask.geometry.boxes import BOX_COLUMNS
 from phm_dask.graphs.cluster import compute
 from phm_dask.graphs.evaluation import (
@@ -43,7 +45,7 @@ def evaluate(
     rotations: float | None = None,
     turns_per_image: int | None = None,
     protocol: Protocol = "eq19",
-    min_score: float = 0.5,
+    min_score: MinScore = 0.5,
     labels: Sequence[str] | None = None,
 ) -> Evaluation:
     """Score a model, or a table of detections, against ground truth.
@@ -60,8 +62,8 @@ def evaluate(
         Give each image only this many of those rotations.
     protocol : {"eq19", "voc11", "coco"}
         How AP is summed.
-    min_score : float
-        The threshold for precision, recall and F1.
+    min_score : float, or dict of str to float
+        The threshold for precision, recall, F1 and counts. Classes that a dict omits keep 0.5.
     labels : sequence of str, optional
         The classes to score: by default a model's own, and for a table the data's.
 
@@ -119,6 +121,10 @@ def _detections(table: object, data: paths.PathLike | Dataset) -> dict[str, Dete
         raise wrong_type("the subject", "a model, a path or a DataFrame of detections", table)
     if missing := {"image", "label", *BOX_COLUMNS, "score"} - set(frame.columns):
         raise PhmError(f"give a model or a native table; this has no {', '.join(sorted(missing))}")
+    if "frame" in frame.columns:
+        pairs = zip(map(str, frame["image"]), frame["frame"], strict=True)
+        names = [frame_name(i, int(n)) if is_video(i) and pd.notna(n) else i for i, n in pairs]
+        frame = frame.assign(image=names)
     return {
         str(image): Detections.of(rows[list(BOX_COLUMNS)], rows["label"], rows["score"])
         for image, rows in frame.dropna(subset="label").groupby("image", observed=True)

@@ -111,6 +111,7 @@ class Evaluator:
             is_class[None, objects.difficult].sum(axis=1, dtype=np.int32),
             np.array([len(objects) == 0]),
             np.array([scores]),
+            np.array([np.isin(found.labels, self.labels).sum()]),
         )
 
     def _at_each_threshold(self, found: Detections, objects: Objects) -> list[Matches]:

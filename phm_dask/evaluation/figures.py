@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from phm_dask.evaluation.best_threshold import best_threshold
 from phm_dask.evaluation.evaluator import Evaluator
 from phm_dask.evaluation.ground_truth import Geometry
-from phm_dask.evaluation.match_results import DetectionResults, ImageResults, MatchResults
+from phm_dask.evaluation.match_results import IGNORED, DetectionResults, ImageResults, MatchResults
 from phm_dask.evaluation.options import Options
 from phm_dask.geometry.boxes import angle_error
 from phm_dask.metrics.precision import average_precision, precision_recall_f1
@@ -28,7 +29,7 @@ def detection_figures(results: MatchResults, evaluator: Evaluator, geometry: Geo
     for number, label in enumerate(evaluator.labels):
         found = results.detections[results.detections.label == number]
         objects = images.objects[:, number]
-        classes[label] = _class_figures(found, int(objects.sum()), options, geometry)
+        classes[label] = _class_figures(found, int(objects.sum()), options, label, geometry)
         for rotation, ap50 in by_rotation.items():
             count = objects[images.rotation == rotation].sum()
             ranked = found[found.rotation == rotation].ranking(geometry)
@@ -38,6 +39,33 @@ def detection_figures(results: MatchResults, evaluator: Evaluator, geometry: Geo
         for rotation, ap50 in by_rotation.items()
     ]
     return {**_with_mean(classes), "by_angle": by_angle}
+
+
+def count_figures(results: MatchResults, evaluator: Evaluator, geometry: Geometry) -> Figures:
+    """The errors of each image's counts, at the given threshold and at the one of the best F1."""
+    classes, found, images = {}, results.detections, results.images
+    owners = np.repeat(np.arange(len(images)), images.candidates)
+    for number, label in enumerate(evaluator.labels):
+        own = (found.label == number) & (found.outcomes(geometry) != IGNORED)
+        objects, (scores, hits) = images.objects[:, number], found[own].ranking(geometry)
+        given, total = evaluator.options.min_score[label], int(objects.sum())
+        errors = np.bincount(owners[own][scores >= given], minlength=len(images)) - objects
+        classes[label] = {
+            "objects": total,
+            "counted": total + int(errors.sum()),
+            "count_error": _mean(np.abs(errors)),
+            **dict.fromkeys(("best_min_score", "best_f1", "best_count_error")),
+        }
+        if (best := best_threshold(scores, hits, total)) is not None:
+            errors = np.bincount(owners[own][scores >= best], minlength=len(images)) - objects
+            classes[label] |= {
+                "best_min_score": best,
+                "best_f1": _percent(precision_recall_f1(scores, hits, total, best)[2]),
+                "best_count_error": _mean(np.abs(errors)),
+            }
+    figures = _with_mean(classes)
+    figures["mean"]["best_min_score"] = None  # a mean of thresholds suits no class
+    return figures
 
 
 def hits_with_angles(found: DetectionResults, options: Options) -> DetectionResults:
@@ -76,7 +104,7 @@ def categorisation_figures(images: ImageResults, evaluator: Evaluator) -> Figure
             figures[f"accuracy_vs_{against}"] = _percent(accuracy_at_equal_error(*ranked))
             figures[f"auc_vs_{against}"] = _percent(roc_auc(*ranked))
         classes[label] = figures
-    counts = _confusion_matrix(images, evaluator.options.min_score)
+    counts = _confusion_matrix(images, evaluator.options.min_score.of(evaluator.labels))
     return {
         **_with_mean(classes),
         "top1_accuracy": _percent(counts.trace() / counts.sum()) if counts.any() else None,
@@ -87,31 +115,32 @@ def categorisation_figures(images: ImageResults, evaluator: Evaluator) -> Figure
     }
 
 
-def _confusion_matrix(images: ImageResults, min_score: float) -> np.ndarray:
+def _confusion_matrix(images: ImageResults, min_scores: np.ndarray) -> np.ndarray:
     """Count images by true and by best class. A last row and column may be for background.
 
     An image with several labels counts once, under the one that scores highest. Only where some
-    images hold no scored class must the best one reach ``min_score``.
+    images hold no scored class must the best one reach its threshold.
     """
     images = images[images.objects.any(axis=1) | ~images.difficult.any(axis=1)]
     holds, background = images.objects > 0, images.scores.shape[1]
     true = np.where(holds, images.scores, -np.inf).argmax(axis=1)
     true[~holds.any(axis=1)] = background
     predicted, best = images.scores.argmax(axis=1), images.scores.max(axis=1)
-    predicted[(best <= 0) | ((best < min_score) & (background in true))] = background
+    predicted[(best <= 0) | ((best < min_scores[predicted]) & (background in true))] = background
     size = background + (background in true or background in predicted)
     return np.bincount(true * size + predicted, minlength=size**2).reshape(size, size)
 
 
 def _class_figures(
-    found: DetectionResults, objects: int, options: Options, geometry: Geometry
+    found: DetectionResults, objects: int, options: Options, label: str, geometry: Geometry
 ) -> Figures:
+    min_score = options.min_score[label]
     ap = {
         round(100 * iou): average_precision(*found.ranking(geometry, i), objects, options.protocol)
         for i, iou in enumerate(options.thresholds)
     }
     scores, hits = found.ranking(geometry)
-    precision, recall, f1 = precision_recall_f1(scores, hits, objects, options.min_score)
+    precision, recall, f1 = precision_recall_f1(scores, hits, objects, min_score)
     rates = {"ap50": ap[50], "ap75": ap[75]}
     if options.protocol == "coco":
         rates["ap50_95"] = float(np.mean(list(ap.values())))
@@ -120,7 +149,7 @@ def _class_figures(
     return {
         "objects": objects,
         **{name: _percent(rate) if objects else None for name, rate in rates.items()},
-        "false_alarms": int((~hits & (scores >= options.min_score)).sum()),
+        "false_alarms": int((~hits & (scores >= min_score)).sum()),
     }
 
 

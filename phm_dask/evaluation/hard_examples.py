@@ -9,6 +9,7 @@ import numpy as np
 
 from phm_dask.data.dataset import Objects
 from phm_dask.data.detections import Detections
+from phm_dask.data.thresholds import Thresholds
 from phm_dask.geometry.boxes import Boxes, sizes
 from phm_dask.geometry.overlap import iou
 from phm_dask.metrics.matching import Matches
@@ -44,11 +45,11 @@ def hard_examples_in(
     found: Detections,
     objects: Objects,
     matches: Matches,
-    min_score: float,
+    min_score: Thresholds,
 ) -> list[HardExample]:
     """Return an image's most confident false positives, and its least found, largest objects."""
     examples = []
-    false = np.flatnonzero(~matches.hit & ~matches.ignored & (found.scores >= min_score))
+    false = np.flatnonzero(~matches.hit & ~matches.ignored & min_score.reached_by(found))
     for row in false[np.argsort(-found.scores[false], kind="stable")[:_MOST_IN_IMAGE]]:
         truth = objects[_likeliest(found.boxes[[row]], objects.boxes, np.zeros(len(objects)))]
         severity = (found.scores[row], -matches.overlap[row])
@@ -56,7 +57,7 @@ def hard_examples_in(
 
     reached, size = np.full(len(objects), -np.inf), sizes(objects.boxes)
     reached[matches.target[matches.hit]] = found.scores[matches.hit]
-    missed = np.flatnonzero((reached < min_score) & ~objects.difficult)
+    missed = np.flatnonzero((reached < min_score.of(objects.labels)) & ~objects.difficult)
     for row in missed[np.lexsort((-size[missed], reached[missed]))[:_MOST_IN_IMAGE]]:
         candidate = found[_likeliest(objects.boxes[[row]], found.boxes, found.scores)]
         severity = (-reached[row], size[row])

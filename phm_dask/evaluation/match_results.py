@@ -24,9 +24,12 @@ class DetectionResults(Columns):
     angle_error: np.ndarray  # signed degrees; NaN unless it is a hit at IoU 0.5
     oriented: np.ndarray  # it hit a label that has an angle
 
+    def outcomes(self, geometry: Geometry, threshold: int = 0) -> np.ndarray:
+        return self.outcome[:, list(GEOMETRIES).index(geometry), threshold]
+
     def ranking(self, geometry: Geometry, threshold: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """Return the scores and hits that count, at the IoU threshold with this index."""
-        outcome = self.outcome[:, list(GEOMETRIES).index(geometry), threshold]
+        outcome = self.outcomes(geometry, threshold)
         return self.score[outcome != IGNORED], outcome[outcome != IGNORED] == HIT
 
 
@@ -39,6 +42,7 @@ class ImageResults(Columns):
     difficult: np.ndarray  # (n, labels) counts
     background: np.ndarray  # it has no object of any class
     scores: np.ndarray  # (n, labels) how likely the image is to hold each class
+    candidates: np.ndarray  # how many rows of the detections are its own; they lie in this order
 
     def ranking(self, label: int, against: str) -> tuple[np.ndarray, np.ndarray]:
         """Return scores and which are positive. Images with only difficult objects sit out."""

@@ -1,9 +1,10 @@
 """What an evaluation asks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from phm_dask.data.thresholds import Thresholds
 from phm_dask.errors import PhmError
 from phm_dask.metrics.precision import PROTOCOLS, Protocol
 from phm_dask.seeds import generator
@@ -12,7 +13,7 @@ from phm_dask.seeds import generator
 @dataclass(frozen=True)
 class Options:
     protocol: Protocol = "eq19"
-    min_score: float = 0.5  # for precision, recall and F1; AP uses every candidate
+    min_score: Thresholds = field(default_factory=Thresholds)  # AP uses every candidate
     rotations: float | None = None  # the step between rotations of each image, in degrees (5.3.1)
     turns_per_image: int | None = None  # a random few of those rotations, to bound the work
 

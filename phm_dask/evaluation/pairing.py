@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
-from phm_dask.files import paths
+from phm_dask.files import frames, paths
 
 
 def pair_images(found: Mapping[str, Detections], labelled: Sequence[str]) -> dict[str, Detections]:
@@ -21,7 +21,11 @@ def pair_images(found: Mapping[str, Detections], labelled: Sequence[str]) -> dic
         for ending in _endings(image):
             by_ending[ending].append(image)
     shared = {image: next((e for e in _endings(image) if e in by_ending), "") for image in found}
-    claims = [(image, by_ending[end], end.count("/")) for image, end in shared.items() if end]
+    claims = [
+        (image, owners, end.count("/"))
+        for image, end in shared.items()
+        if end and (owners := [o for o in by_ending[end] if not _are_other_videos(image, o, end)])
+    ]
     # Where the table has a folder that matches test/ better, train/1.jpg is not test/1.jpg.
     deepest: dict[str, int] = defaultdict(int)
     for _, owners, depth in claims:
@@ -44,6 +48,11 @@ def pair_images(found: Mapping[str, Detections], labelled: Sequence[str]) -> dic
     if moved := sum(paths.redact(owner) != paths.redact(image) for owner, image in paired.items()):
         log.info("Paired %d images with their labels by name, since their folders differ", moved)
     return {owner: found[image] for owner, image in paired.items()}
+
+
+def _are_other_videos(image: str, owner: str, shared: str) -> bool:
+    """The frames of all videos have the same names."""
+    return "/" not in shared and frames.is_frame(image) and frames.is_frame(owner)
 
 
 def _endings(path: str) -> Iterator[str]:

@@ -26,7 +26,7 @@ def precision_recall_plot(results: MatchResults, evaluator: Evaluator, geometry:
     for number, label in enumerate(evaluator.labels):
         scores, hits = results.detections[results.detections.label == number].ranking(geometry)
         curve = precision_recall(scores, hits, results.images.objects[:, number].sum())
-        kept = int((curve.scores >= evaluator.options.min_score).sum())
+        kept = int((curve.scores >= evaluator.options.min_score[label]).sum())
         points = (
             100 * np.r_[0, curve.recall],
             100 * np.r_[curve.precision[:1].sum(), curve.precision],

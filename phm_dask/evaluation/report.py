@@ -37,6 +37,7 @@ def render(
         whole_page=whole_page,
         figures=figures,
         description=description,
+        min_score=str(evaluator.options.min_score),
         geometries=GEOMETRIES,
         headlines={title: cell(value) for title, value in _headlines(figures).items()},
         tables=tables_of(figures),
@@ -56,6 +57,7 @@ def _headlines(figures: Figures) -> dict[str, float | None]:
     if geometry := figures["geometry"]:
         for name in ("ap50", "ap75", "f1"):
             headlines[f"{name.upper()}, {geometry} boxes"] = figures[geometry]["mean"][name]
+        headlines["count error, objects an image"] = figures["counts"]["mean"]["count_error"]
     if has_headings(figures):
         headlines["median angle error, degrees"] = figures["headings"]["mean"]["median_error"]
     return headlines
@@ -67,7 +69,7 @@ def _plots(figures: Figures, evaluator: Evaluator, results: MatchResults) -> dic
         title = "ROC, each class against all other images"
         drawn[title] = plots.roc_plot(results.images, evaluator.labels)
     for geometry in geometries:
-        title = f"{GEOMETRIES[geometry]}, at IoU 0.5; dots mark score {options.min_score:g}"
+        title = f"{GEOMETRIES[geometry]}, at IoU 0.5; dots mark score {options.min_score}"
         drawn[title] = plots.precision_recall_plot(results, evaluator, geometry)
     if geometries and options.rotations:
         drawn["Mean AP50 by the image's rotation"] = plots.rotation_plot(figures, geometries)

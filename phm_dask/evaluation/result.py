@@ -11,6 +11,7 @@ from phm_dask.evaluation.evaluator import Evaluator
 from phm_dask.evaluation.figures import (
     Figures,
     categorisation_figures,
+    count_figures,
     detection_figures,
     heading_figures,
 )
@@ -56,6 +57,7 @@ class Evaluation:
             for geometry in dict.fromkeys((evaluator.geometry, "oriented", "upright")):
                 measured[geometry] = detection_figures(results, evaluator, geometry)
             measured["headings"] = heading_figures(results, evaluator)
+            measured["counts"] = count_figures(results, evaluator, evaluator.geometry)
         if self.categorised:
             measured["categorisation"] = categorisation_figures(results.images, evaluator)
         return {
@@ -64,7 +66,8 @@ class Evaluation:
             "data": self.data,
             "protocol": options.protocol,
             "protocol_description": PROTOCOLS[options.protocol],
-            "min_score": options.min_score,
+            "min_score": options.min_score.default,
+            "class_min_scores": dict(options.min_score.by_class),
             "rotations": options.rotations,
             "turns_per_image": len(options.angles_of(0)),
             "images": self.images,

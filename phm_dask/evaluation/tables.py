@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from phm_dask.data.thresholds import Thresholds
 from phm_dask.evaluation.figures import Figures
 from phm_dask.evaluation.ground_truth import GEOMETRIES, Geometry
 
@@ -11,6 +12,9 @@ _HEADINGS = {
     "ap50_95": "AP50:95",
     "f1": "F1",
     "false_alarms": "false positives",
+    "best_min_score": "best threshold",
+    "best_f1": "F1 there",
+    "best_count_error": "count error there",
     "median_error": "median",
     "within_15": "% within 15°",
     "median_side_error": "median modulo 90°",
@@ -19,6 +23,7 @@ _HEADINGS = {
     "accuracy_vs_all": "accuracy vs all",
     "auc_vs_all": "AUC vs all",
 }
+_FORMATS = {"count_error": ".2f", "best_count_error": ".2f", "best_min_score": ""}
 
 
 @dataclass(frozen=True)
@@ -49,8 +54,12 @@ def tables_of(figures: Figures) -> list[Table]:
             _by_class(title, figures["categorisation"]),
             _confusion(figures["categorisation"]),
         ]
-    at = f"in percent; precision to F1 and false positives at score ≥ {figures['min_score']:g}"
+    min_score = Thresholds(figures["min_score"], figures["class_min_scores"])
+    at = f"in percent; precision to F1 and false positives at score ≥ {min_score}"
     tables += [_by_class(f"{GEOMETRIES[name]}, {at}", figures[name]) for name in geometries]
+    if geometries:
+        title = f"Counts at score ≥ {min_score}, with the mean absolute error in an image"
+        tables.append(_by_class(f"{title}; and the threshold of the best F1", figures["counts"]))
     if has_headings(figures):
         tables.append(_by_class("Angle error of the hits, in degrees", figures["headings"]))
     if figures["rotations"] and geometries:
@@ -69,17 +78,17 @@ def as_text(table: Table) -> str:
     return "\n".join([table.title, *lines])
 
 
-def cell(value: float | None) -> str:
-    return "–" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.1f}"
+def cell(value: float | None, format: str = ".1f") -> str:
+    return "–" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:{format}}"
 
 
 def _by_class(title: str, figures: Figures) -> Table:
     rows = list(figures["classes"].items())
     rows += [("mean", figures["mean"])] if len(rows) > 1 else []
     headings = [_HEADINGS.get(name, name.replace("_", " ")) for name in figures["mean"]]
-    return Table(
-        title, [["class", *headings], *([name, *map(cell, row.values())] for name, row in rows)]
-    )
+    formats = [_FORMATS.get(name, ".1f") for name in figures["mean"]]
+    cells = ([name, *map(cell, row.values(), formats)] for name, row in rows)
+    return Table(title, [["class", *headings], *cells])
 
 
 def _confusion(figures: Figures) -> Table:

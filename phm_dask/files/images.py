@@ -18,7 +18,7 @@ from PIL import ImageOps
 
 from phm_dask.data.image import Image, NamedArray, Source
 from phm_dask.errors import PhmError
-from phm_dask.files import output, paths
+from phm_dask.files import frames, output, paths
 from phm_dask.files.bands import MAX_PIXELS, bands_last, check_size, mix_bands, to_bytes
 from phm_dask.files.decoding import HEIF_SUFFIXES, PillowFile, encode, samples_of
 from phm_dask.files.levels import Bands, Levels, Window
@@ -35,7 +35,6 @@ IMAGE_SUFFIXES = HEIF_SUFFIXES | (
 MAX_SCENE_PIXELS = 2**38  # of a TIFF that is read by window: 524,288 squared
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_MAX_WEB_DOWNLOAD = 2**26  # a larger TIFF needs a server that offers parts of files
 _FIRST_SIDEWAYS = 5  # EXIF orientations from here on swap the sides
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # cv2.flip's code for each, after that swap
 _MEASURING = [threading.Lock() for _ in range(64)]  # one thread measures a scene, and others wait
@@ -74,7 +73,12 @@ def read_image(
     """
     if not isinstance(source, str | os.PathLike):
         return Image(mix_bands(_from_array(source, bands)[window or ()], colour))
-    path = paths.absolute(source)
+    path, number = frames.split_frame(paths.absolute(source))
+    if number is not None:
+        from phm_dask.files.videos import read_frame
+
+        frame = NamedArray(paths.redact(path), read_frame(path, number))
+        return read_image(frame, bands, colour=colour, window=window)
     with _opened(path) as file:
         if window and not isinstance(file, PillowFile) and file.reads_by_window:
             system, inner = paths.filesystem(path)
@@ -111,7 +115,7 @@ def read_rgb(source: ImageSource, bands: Bands = None) -> np.ndarray:
 
 def reads_by_window(path: Source) -> bool:
     """Tell whether a window costs less than the whole image."""
-    if isinstance(path, NamedArray):
+    if isinstance(path, NamedArray) or frames.is_frame(path):
         return False
     with _opened(path, header_only=True) as file:
         return not isinstance(file, PillowFile) and file.reads_by_window
@@ -121,13 +125,20 @@ def image_shape(path: paths.PathLike | NamedArray) -> tuple[int, int]:
     """Return the height and width after EXIF rotation, from the metadata alone."""
     if isinstance(path, NamedArray):
         return bands_last(path.pixels).shape[:2]
-    with _opened(paths.absolute(path), header_only=True) as file:
+    path, number = frames.split_frame(paths.absolute(path))
+    if number is not None:
+        from phm_dask.files.videos import remembered_index
+
+        return remembered_index(path).shape
+    with _opened(path, header_only=True) as file:
         height, width = file.stored_shape
         return (width, height) if file.orientation >= _FIRST_SIDEWAYS else (height, width)
 
 
 def exif_orientation(path: str) -> int:
     """Return how the stored pixels are rotated, as EXIF numbers it from 1 (not at all) to 8."""
+    if frames.is_frame(path):
+        return 1
     with _opened(path, header_only=True) as file:
         return file.stored_orientation if isinstance(file, PillowFile) else file.orientation
 
@@ -161,6 +172,11 @@ def _oriented(pixels: np.ndarray, orientation: int) -> np.ndarray:
 def _opened(path: str, header_only: bool = False) -> Iterator["PillowFile | TiffScene"]:
     """Read the header and check the size. Errors in the block name the file as well."""
     name, page = paths.redact(path), 0
+    if frames.is_video(path):
+        raise PhmError(
+            f"{name} is a video, but one image is needed: give it to detect, count or classify, "
+            f"or name one frame, as {paths.name(name)}/{paths.name(frames.frame_name(name, 0))}"
+        )
     with paths.naming(path), _stream(path, header_only) as file:
         if file.read(4) in _TIFF_SIGNATURES:
             from phm_dask.files.tiffs import TiffScene
@@ -193,7 +209,7 @@ def _stream(path: str, header_only: bool) -> IO[bytes]:
         return io.BytesIO(base64.b64decode(json.loads(paths.read_bytes(path))["imageData"]))
     is_tiff = paths.suffix(path) in (".tif", ".tiff")
     if paths.is_web(path):
-        whole = not is_tiff or (paths.info(path)["size"] or 0) <= _MAX_WEB_DOWNLOAD
+        whole = not is_tiff or (paths.info(path)["size"] or 0) <= paths.MAX_WEB_DOWNLOAD
     else:
         whole = paths.is_url(path) and not is_tiff and not header_only
     return io.BytesIO(paths.read_bytes(path)) if whole else paths.open_binary(path)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.image import Source
 from phm_dask.errors import PhmError
-from phm_dask.files import paths
+from phm_dask.files import frames, paths
 from phm_dask.files.images import image_shape, read_image, reads_by_window
 
 _WORTH_LISTING = 16  # on object storage, one listing replaces up to a thousand requests
@@ -20,16 +20,16 @@ _STRIP_PIXELS = 2**24  # of a scene that is read by window
 def missing_images(images: Dataset | Iterable[Source]) -> list[str]:
     """Return the images that do not exist, in their order. An array always exists."""
     sources = (item.image for item in images) if isinstance(images, Dataset) else images
-    wanted = [source for source in sources if isinstance(source, str)]
+    wanted = {source: frames.file_of(source) for source in sources if isinstance(source, str)}
     by_folder = defaultdict(list)
-    for image in wanted:
+    for image in dict.fromkeys(wanted.values()):
         if paths.is_url(image) and not paths.is_web(image):
             by_folder[paths.parent(image)].append(image)
     crowded = [folder for folder, held in by_folder.items() if len(held) >= _WORTH_LISTING]
     listed = {file for files in paths.map_files(paths.files_if_any, crowded) for file in files}
-    unlisted = [image for image in dict.fromkeys(wanted) if image not in listed]
-    found = paths.map_files(paths.exists, unlisted)
-    return [image for image, exists in zip(unlisted, found, strict=True) if not exists]
+    unlisted = [file for file in dict.fromkeys(wanted.values()) if file not in listed]
+    found = dict(zip(unlisted, paths.map_files(paths.exists, unlisted), strict=True))
+    return [image for image, file in wanted.items() if not found.get(file, True)]
 
 
 def require_images(images: Dataset | Iterable[Source], advice: str = "") -> None:

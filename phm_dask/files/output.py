@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import IO
 
 from phm_dask.errors import PhmError
-from phm_dask.files import manifests, paths, signatures, stores
+from phm_dask.files import job_signatures, manifests, paths, stores
 from phm_dask.files.locks import locked
 from phm_dask.files.manifests import Manifest
 
@@ -128,7 +128,8 @@ def _refuse(path: str, overwrite: bool) -> None:
     if is_folder:
         objection = manifests.objection(path)
     else:
-        objection = None if signatures.is_own_file(path) else "it is not phm_dask's own output"
+        is_own = job_signatures.is_own_output(path)
+        objection = None if is_own else "it is not phm_dask's own output"
     if objection:
         advice = "name another path, or remove it yourself"
         raise PhmError(f"{paths.redact(path)} is not replaced, because {objection}; {advice}")

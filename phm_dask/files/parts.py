@@ -17,7 +17,9 @@ from itertools import islice
 from phm_dask.errors import PhmError
 from phm_dask.files import manifests, output, paths, stores
 from phm_dask.files.formats.sheets import from_text, write_rows
+from phm_dask.files.frames import split_frame
 from phm_dask.files.manifests import Manifest
+from phm_dask.files.schemas import Schema
 
 FORMAT = "phm_dask results"
 FORMAT_VERSION = 1
@@ -53,18 +55,16 @@ def recorded(image: str) -> str:
     return paths.redact(image).encode(errors="backslashreplace").decode()
 
 
-def write_part(path: str, rows: Sequence[tuple], numbers: Sequence[str], record: Record) -> Record:
-    """Write rows of an image, a label and ``numbers``. Return the record with its checksum."""
+def write_part(path: str, rows: Sequence[tuple], schema: Schema, record: Record) -> Record:
+    """Write the rows of a part's images. Return the record with its checksum."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    texts = [("image", pa.string()), ("label", pa.string())]
-    fields = texts + [(name, pa.float64()) for name in numbers]
     stored = {name: value for name, value in vars(record).items() if name != "checksum"}
-    schema = pa.schema(fields, metadata={_RECORD: json.dumps(stored)})
+    fields = pa.schema(list(schema.types.items()), metadata={_RECORD: json.dumps(stored)})
     columns = [[row[i] for row in rows] for i in range(len(fields))]
     data = io.BytesIO()
-    pq.write_table(pa.table(columns, schema=schema), data, write_page_checksum=True)
+    pq.write_table(pa.table(columns, schema=fields), data, write_page_checksum=True)
     output.write_bytes(path, data.getvalue())
     return replace(record, checksum=hashlib.sha256(data.getvalue()).hexdigest())
 
@@ -113,21 +113,25 @@ def _declared(job: Job) -> bytes:
     return json.dumps(declared, indent=1).encode()
 
 
-def write_images(folder: str, records: Iterable[tuple[Iterable[str], Record]]) -> None:
+def write_images(
+    folder: str, records: Iterable[tuple[Iterable[str], Record]], has_frames: bool
+) -> None:
     """List every image, so that one without objects differs from one that was never seen."""
+    columns = ("image", "status", "rows", "error", *["frame"] * has_frames)
     with output.new_file(paths.join(folder, IMAGES_FILE)) as file:
-        write_rows(file, [("image", "status", "rows", "error")])
+        write_rows(file, [columns])
         for images, record in records:
-            failed, errors = dict(record.errors), dict(record.errors + record.overlay_errors)
+            failed, errors = dict(record.errors), dict(record.overlay_errors + record.errors)
+            places = enumerate(zip(map(split_frame, images), record.rows, strict=True))
             lines = (
-                (recorded(image), "failed" if i in failed else "done", rows, errors.get(i))
-                for i, (image, rows) in enumerate(zip(images, record.rows, strict=True))
+                (recorded(name), "failed" if i in failed else "done", rows, errors.get(i), frame)
+                for i, ((name, frame), rows) in places
             )
-            write_rows(file, lines)
+            write_rows(file, (line[: len(columns)] for line in lines))
 
 
 def images_done(table: str, job: Job) -> set[str] | None:
-    """Name the images that have results, if the table is this job's and records some failure."""
+    """Name the files that have results, if the table is this job's and records some failure."""
     declaration, listing = paths.join(table, JOB_FILE), paths.join(table, IMAGES_FILE)
     if not paths.exists(declaration) or not paths.exists(listing):
         return None

@@ -22,6 +22,7 @@ from phm_dask.files.redaction import logins, redact
 PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
 
+MAX_WEB_DOWNLOAD = 2**26  # a larger TIFF or video needs a server that offers parts of files
 _READ_AHEAD = 2**20  # s3fs would fetch 50 MB for a header or one tile
 _URL = re.compile(r"([a-z][\w+.-]+::)*[a-z][\w+.-]+://", re.IGNORECASE)
 # "::" chains a URL to the next one, or an archive to its file. Elsewhere it is part of a name.

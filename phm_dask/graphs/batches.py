@@ -1,6 +1,7 @@
 """The graph that runs a task over a collection: one partition a batch, and one outcome an image."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -9,21 +10,24 @@ from typing import TYPE_CHECKING, Any
 import dask.bag as db
 from dask.delayed import Delayed, delayed
 
-from phm_dask.data.image import Source
+from phm_dask.data.image import NamedArray, Source
 from phm_dask.errors import PhmError
-from phm_dask.files import paths
+from phm_dask.files import frames, paths
 from phm_dask.files.parts import Record, recorded
+from phm_dask.files.schemas import Schema
 from phm_dask.graphs.cluster import shared
 from phm_dask.graphs.survey import Batch, survey
-from phm_dask.graphs.tasks import Detect, Task
+from phm_dask.graphs.tasks import Count, Detect, Localise, Task
 from phm_dask.graphs.threads import one_thread
 from phm_dask.tiling import Tile, find_in_tile, merge_tiles, open_pixels, tiles_for
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
 
+    from phm_dask.files.videos import Clip
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """What became of one image: a result, the reason for none, or neither if done before."""
 
@@ -51,24 +55,28 @@ def finished(task: Task, batches: Sequence[Batch]) -> db.Bag:
 
 def outcomes(task: Task, sources: Sequence[Source]) -> db.Bag:
     """Return each image's outcome, in order."""
-    return finished(task, survey(sources)).pluck(1).flatten()
+    return finished(task, survey(sources, task.every)).pluck(1).flatten()
 
 
 def table(task: Task, sources: Sequence[Source]) -> "dd.DataFrame":
     """Return the native table, lazily. An image that fails is named in a warning, and skipped."""
     import pandas as pd
 
-    types = {"image": "string", "label": "string", **dict.fromkeys(task.numbers, "float64")}
+    schema = schema_of(task, sources)
+    types = schema.types | ({"frame": "Int64"} if schema.has_frames else {})  # images have none
     meta = pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in types.items()})
     found = outcomes(task, sources).map_partitions(_warn_of_failures)
-    return found.map_partitions(rows, type(task)).to_dataframe(meta)
+    return found.map_partitions(rows, type(task), schema).to_dataframe(meta)
 
 
-def rows(results: Iterable[Outcome], kind: type[Task]) -> list[tuple]:
+def schema_of(task: Task, sources: Sequence[Source]) -> Schema:
+    return Schema(task.numbers, any(frames.is_video(s) or frames.is_frame(s) for s in sources))
+
+
+def rows(results: Iterable[Outcome], kind: type[Task], schema: Schema) -> list[tuple]:
     """Return the rows of the native table."""
     done = (outcome for outcome in results if outcome.error is None)
-    width = 1 + len(kind.numbers)
-    return [(one.image, *row[:width]) for one in done for row in kind.rows(one.result)]
+    return [row for one in done for row in schema.rows(one.image, kind.rows(one.result))]
 
 
 def record_of(results: Sequence[Outcome], keys: str) -> Record:
@@ -84,21 +92,39 @@ def _run(batches: Iterable[Batch], task: Task) -> list[Finished]:
 
 
 def _outcomes(task: Task, batch: Batch) -> Iterator[Outcome]:
+    if batch.clip and len(batch.done) < len(batch.clip.numbers):
+        yield from _frame_outcomes(task, batch, batch.clip)
+        return
     for place, image in enumerate(batch.images):
-        if place in batch.done:
-            yield Outcome(recorded(str(image)))
+        if place in batch.done or batch.problem:
+            yield Outcome(recorded(str(image)), error=batch.problem)
         else:
-            yield _with_overlay(task, image, _attempt(image, partial(task.run, image)))
+            yield _with_overlay(task, image, attempt(image, partial(task.run, image)))
+
+
+def _frame_outcomes(task: Task, batch: Batch, clip: "Clip") -> Iterator[Outcome]:
+    """Hold one frame at a time. Those that follow damage share its error."""
+    error = None
+    with closing(clip.frames()) as decoded:
+        for place, name in enumerate(map(recorded, batch.images.names())):
+            try:
+                frame = None if error else NamedArray(name, next(decoded))
+            except PhmError as damage:
+                frame, error = None, str(damage)
+            if frame is None or place in batch.done:
+                yield Outcome(name, error=None if place in batch.done else error)
+            else:
+                yield attempt(frame, partial(task.run, frame))
 
 
 def _with_overlay(task: Task, image: Source, found: Outcome) -> Outcome:
     if found.error or not isinstance(task, Detect) or not task.overlays:
         return found
     draw = partial(task.overlays.draw, image, found.result, task.model.labels, task.settings.bands)
-    return replace(found, overlay_error=_attempt(image, draw).error)
+    return replace(found, overlay_error=attempt(image, draw).error)
 
 
-def _attempt(image: Source, work: Callable[[], Any]) -> Outcome:
+def attempt(image: Source, work: Callable[[], Any]) -> Outcome:
     """One bad image must not cost a million others their results."""
     name = recorded(str(image))
     try:
@@ -111,16 +137,18 @@ def _attempt(image: Source, work: Callable[[], Any]) -> Outcome:
 
 
 def _warn_of_failures(results: Iterable[Outcome]) -> Iterator[Outcome]:
+    last = None  # the frames of a damaged clip have one error
     for outcome in results:
-        if outcome.error:
+        if outcome.error and outcome.error != last:
             from distributed import warn  # unlike the standard one, it reaches a remote client
 
             warn(f"skipped: {outcome.error}")
+        last = outcome.error
         yield outcome
 
 
 def _tiles(task: Task, batch: Batch) -> list[Tile]:
-    if isinstance(task, Detect) and batch.shape and not batch.done:
+    if isinstance(task, Localise) and batch.shape and not batch.done:
         return tiles_for(batch.shape, task.model, task.settings)
     return []
 
@@ -133,24 +161,25 @@ def _scene(task: Delayed, batch: Batch, tiles: list[Tile]) -> Delayed:
     return delayed(_join_tiles)(task, node, tiles, parts)
 
 
-def _open_scene(task: Detect, batch: Batch) -> Outcome:
+def _open_scene(task: Localise, batch: Batch) -> Outcome:
     (image,) = batch.images
-    return _attempt(image, lambda: open_pixels(task.model, image, task.settings)[0])
+    return attempt(image, lambda: open_pixels(task.model, image, task.settings)[0])
 
 
-def _run_tile(task: Detect, opened: Outcome, tile: Tile) -> Outcome:
+def _run_tile(task: Localise, opened: Outcome, tile: Tile) -> Outcome:
     if opened.error:
         return opened
-    find = partial(find_in_tile, task.model, opened.result, tile, task.settings, task.min_score)
+    lowest = task.min_score.lowest
+    find = partial(find_in_tile, task.model, opened.result, tile, task.settings, lowest)
     with one_thread():
-        return _attempt(opened.image, find)
+        return attempt(opened.image, find)
 
 
 def _join_tiles(
-    task: Detect, batch: Batch, tiles: list[Tile], parts: list[Outcome]
+    task: Detect | Count, batch: Batch, tiles: list[Tile], parts: list[Outcome]
 ) -> list[Finished]:
     if failed := [part for part in parts if part.error]:
         return [(batch, failed[:1])]
     (image,) = batch.images
     found = merge_tiles(tiles, [part.result for part in parts], task.model.overlap_limits)
-    return [(batch, [_with_overlay(task, image, replace(parts[0], result=found))])]
+    return [(batch, [_with_overlay(task, image, replace(parts[0], result=task.finish(found)))])]

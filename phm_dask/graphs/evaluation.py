@@ -10,6 +10,7 @@ import numpy as np
 from phm_dask.data.dataset import Dataset, LabelledImage
 from phm_dask.data.detections import Detections
 from phm_dask.data.image import Image, Source
+from phm_dask.data.thresholds import require_classes
 from phm_dask.detection.model import Classifier, Model
 from phm_dask.errors import PhmError
 from phm_dask.evaluation.evaluator import Evaluator, PredictedImage, Prediction
@@ -90,6 +91,8 @@ def run_evaluation(
     detected, true = predictor.labels, dataset.labels
     usual = true if model is None and true else detected
     classes = scored_classes(labels, detected, usual, true)
+    known = detected if model else sorted({*detected, *true})
+    require_classes(options.min_score.by_class, known, "min_score")
     evaluator = Evaluator(classes, suitable_geometry(dataset), options)
     if model is not None and isinstance(first := dataset[0].image, str):
         require_visible(first)

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Self
@@ -12,8 +13,8 @@ import numpy as np
 from phm_dask.data.detections import Detections
 from phm_dask.data.image import Source
 from phm_dask.errors import PhmError
-from phm_dask.files import images, output, paths, signatures
-from phm_dask.files.formats.unread import OVERLAY_SUFFIX
+from phm_dask.files import frames, images, job_signatures, output, paths, signatures
+from phm_dask.files.formats.unread import OVERLAY_SUFFIX, VIDEO_OVERLAY_SUFFIX
 from phm_dask.files.levels import Bands
 
 _LONGEST_SIDE = 8192  # a larger scene is drawn smaller
@@ -41,20 +42,27 @@ class Overlays:
         depth = self.depth if isinstance(image, str) else 0
         below = paths.redact(str(image)).replace(os.sep, "/").split("/")[depth:]
         parts = [part for part in below if part not in ("", ".", "..")]
-        return paths.join(self.folder, *parts[:-1], f"{parts[-1]}{OVERLAY_SUFFIX}")
+        suffix = VIDEO_OVERLAY_SUFFIX if frames.is_video(image) else OVERLAY_SUFFIX
+        return paths.join(self.folder, *parts[:-1], parts[-1] + suffix)
+
+    @contextmanager
+    def new_file(self, image: Source) -> Iterator[str]:
+        """Yield a local path at which to make the overlay of an image or a video."""
+        path = self.path_for(image)
+        if paths.exists(path) and not job_signatures.is_own_output(path):
+            raise PhmError(f"{path} is not replaced, because it is not phm_dask's own output")
+        with output.draft_of(path) as draft:
+            yield draft
+            output.move(draft, path)
 
     def draw(self, image: Source, found: Detections, labels: Sequence[str], bands: Bands) -> None:
         from phm_dask.pictures.drawing import overlay
 
         picture, step = _picture(image, bands)
         found = replace(found, boxes=found.boxes / [step, step, step, step, 1])
-        path = self.path_for(image)
-        if paths.exists(path) and not signatures.is_own_file(path):
-            raise PhmError(f"{path} is not replaced, because it is not phm_dask's own output")
-        with output.draft_of(path) as draft:
+        with self.new_file(image) as draft:
             images.write_picture(draft, overlay(picture, found, labels))
             signatures.seal(draft)
-            output.move(draft, path)
 
 
 def _picture(image: Source, bands: Bands) -> tuple[np.ndarray, int]:

@@ -1,39 +1,53 @@
 """How a job over a collection went."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
+from phm_dask.files.frames import split_frame
 from phm_dask.files.parts import Record
 
 
 @dataclass(frozen=True)
 class Report:
+    """How a job went. A video counts as one image."""
+
     images: int  # that were processed
     rows: int
-    failures: dict[str, str]  # why each of the other images was skipped
+    failures: dict[str, str]  # why each of the other images, or some frames, were skipped
     overlay_failures: dict[str, str] = field(default_factory=dict)  # of images that were processed
+    videos: int = 0  # among the images
+    frames: int = 0  # that were processed, in all videos
 
     @classmethod
-    def of(cls, records: Sequence[tuple[Iterable[str], Record]]) -> Self:
+    def of(cls, records: Iterable[tuple[Iterable[str], Record]]) -> Self:
         """Add up the records and name the failures. A job with nothing else is an error."""
-        troubled = [(list(images), record) for images, record in records if not record.is_complete]
-        undrawn = [(images[i], why) for images, one in troubled for i, why in one.overlay_errors]
-        errors = [(images[i], error) for images, record in troubled for i, error in record.errors]
-        done = sum(len(record.rows) for _, record in records) - len(errors)
-        if not done and len(errors) == 1:
+        errors: list[tuple[str, str]] = []
+        undrawn: list[tuple[str, str]] = []
+        frames: Counter[str] = Counter()
+        stills = rows = 0
+        for images, record in records:
+            files, failed = list(map(split_frame, images)), dict(record.errors)
+            errors += [(files[i][0], error) for i, error in record.errors]
+            undrawn += [(files[i][0], error) for i, error in record.overlay_errors]
+            done = [file for i, file in enumerate(files) if i not in failed]
+            frames.update(file for file, number in done if number is not None)
+            stills += sum(number is None for _, number in done)
+            rows += sum(record.rows)
+        failures, processed = _by_image(errors), stills + len(frames)
+        if not processed and len(failures) == 1:
             raise PhmError(errors[0][1])
-        for _, error in errors:
+        for _, error in dict.fromkeys(errors):
             logging.getLogger("phm_dask").warning("Skipped: %s", error)
         for _, error in undrawn:
             logging.getLogger("phm_dask").warning("No overlay: %s", error)
-        if not done:
-            raise PhmError(f"all {len(errors):,} images failed, so nothing was written")
-        rows = sum(sum(record.rows) for _, record in records)
-        return cls(done, rows, _by_image(errors), _by_image(undrawn))
+        if not processed:
+            raise PhmError(f"all {len(failures):,} images failed, so nothing was written")
+        return cls(processed, rows, failures, _by_image(undrawn), len(frames), frames.total())
 
     @property
     def is_complete(self) -> bool:

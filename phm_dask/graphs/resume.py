@@ -12,7 +12,7 @@ from typing import Self
 
 import phm_dask
 from phm_dask.data.image import Source
-from phm_dask.files import parts, paths
+from phm_dask.files import frames, parts, paths
 from phm_dask.files.parts import Job, Record
 from phm_dask.graphs.cluster import bag_of, compute
 from phm_dask.graphs.survey import Batch
@@ -27,7 +27,7 @@ def describe(task: Task) -> Job:
         "task": type(task).__name__.lower(),
         "model": trees.fingerprint(options.pop("model")),
         "settings": options.pop("settings").model_dump(mode="json"),
-        **{name: paths.redact(str(value)) for name, value in options.items()},
+        **{name: paths.redact(repr(value)) for name, value in options.items()},
     }
 
 
@@ -43,7 +43,7 @@ class Retry:
         done = parts.images_done(table, job)
         if done is None:
             return cls()
-        done.difference_update(parts.recorded(str(source)) for source in sources)
+        done.difference_update(parts.recorded(frames.file_of(str(source))) for source in sources)
         return cls(parts.parts_in(table), not done)
 
 
@@ -74,8 +74,9 @@ class Earlier:
             return list(batches)
         marked = [replace(batch, done=frozenset(self.homes_of(batch))) for batch in batches]
         done, count = sum(len(b.done) for b in marked), sum(len(b.keys.split()) for b in marked)
+        unit = "frames and images" if any(batch.clip for batch in batches) else "images"
         logging.getLogger("phm_dask").info(
-            f"Resuming: {done:,} of {count:,} images are done already"
+            f"Resuming: {done:,} of {count:,} {unit} are done already"
         )
         return marked
 
@@ -86,6 +87,6 @@ class Earlier:
 
 
 def earlier_rows(keys: str, homes: dict[int, str]) -> dict[int, list[tuple]]:
-    """Read the rows of the images that `Earlier.homes_of` found."""
+    """Read the rows of the images that `Earlier.homes_of` found, from the label on."""
     read, by_place = {file: parts.read_rows(file) for file in set(homes.values())}, keys.split()
-    return {place: read[file][by_place[place]] for place, file in homes.items()}
+    return {i: [row[1:] for row in read[file][by_place[i]]] for i, file in homes.items()}

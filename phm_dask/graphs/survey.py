@@ -8,17 +8,20 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from dask.tokenize import tokenize
 
 from phm_dask.data.image import NamedArray, Source
 from phm_dask.errors import PhmError
-from phm_dask.files import images, paths
+from phm_dask.files import frames, images, paths
 from phm_dask.graphs.cluster import bag_of, compute, partition_size
 from phm_dask.graphs.presence import require_visible, suspect_workers
+
+if TYPE_CHECKING:
+    from phm_dask.files.videos import Clip
 
 _BATCH_IMAGES = 256
 _BATCH_BYTES = 32 << 20
@@ -50,13 +53,15 @@ class PackedSources:
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive images that make one task, and one part of the output."""
+    """Consecutive images or frames that make one task, and one part of the output."""
 
     start: int  # the first one's place in the collection
     images: PackedSources
     keys: str  # for each image, a digest that changes when its file does; with spaces between
     shape: tuple[int, int] | None = None  # known only for a batch of one image
     done: frozenset[int] = frozenset()  # the places of images that have results already
+    clip: "Clip | None" = None  # how to decode the images, if they are frames
+    problem: str | None = None  # why frames are lacking from a video, which is then the one image
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,10 @@ class _File:
     version: str | None = None  # None for a missing file
     size: int = 0
     shape: tuple[int, int] | None = None
+
+    @property
+    def is_alone(self) -> bool:
+        return self.shape is not None or frames.is_video(self.path)
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,7 @@ class _Run:
     missing: str | None
 
 
-def survey(sources: Sequence[Source]) -> list[Batch]:
+def survey(sources: Sequence[Source], every: int = 1) -> list[Batch]:
     """Have the workers look at the files. The batches never depend on the cluster."""
     if not sources:
         raise PhmError("no images were given")
@@ -88,14 +97,44 @@ def survey(sources: Sequence[Source]) -> list[Batch]:
     step, all_shapes = size * _BATCHES_A_LOOK, len(sources) <= _FEW_IMAGES
     packs = [_Pack.of(sources[i : i + step], all_shapes) for i in range(0, len(sources), step)]
     looks = bag_of(packs, 1).map(_look, size, all_shapes)
-    batches, start = [], 0
+    groups, start = [], 0
     for run in chain(*compute(looks, title="Listing images")[0]):
         if run.missing:
             suspect_workers(run.missing)
-        members = PackedSources(sources[start : start + run.count])
-        batches.append(Batch(start, members, run.keys, run.shape))
+        groups.append(
+            Batch(start, PackedSources(sources[start : start + run.count]), run.keys, run.shape)
+        )
         start += run.count
+    videos = [group for group in groups if frames.is_video(sources[group.start])]
+    return _with_clips(groups, videos, every) if videos else groups
+
+
+def _with_clips(groups: list[Batch], videos: list[Batch], every: int) -> list[Batch]:
+    """Replace each video's batch by those of its frames, and number the images anew."""
+    (split,) = compute(bag_of(videos, 1).map(_split, every), title="Reading videos")
+    clips = {video.start: own for video, own in zip(videos, split, strict=True)}
+    batches, start = [], 0
+    for batch in (one for group in groups for one in clips.get(group.start, [group])):
+        batches.append(replace(batch, start=start))
+        start += len(batch.keys.split())
     return batches
+
+
+def _split(video: Batch, every: int) -> list[Batch]:
+    from phm_dask.files.video_index import index_video
+    from phm_dask.files.videos import clips_of
+
+    (path,) = video.images.names()
+    try:
+        index = index_video(path)
+    except PhmError as error:
+        return [replace(video, problem=str(error))]
+    batches = []
+    for clip in clips_of(index, every):
+        names = PackedSources([frames.frame_name(path, number) for number in clip.numbers])
+        keys = " ".join(f"{video.keys}-{number}" for number in clip.numbers)
+        batches.append(Batch(video.start, names, keys, clip=clip))
+    return [*batches, replace(video, problem=index.problem)] if index.problem else batches
 
 
 def _refuse_namesakes(sources: Sequence[Source]) -> None:
@@ -147,11 +186,11 @@ def _describe(files: list[_File]) -> _Run:
 def _file(source: str, read_header: bool) -> _File:
     """Look at a file. One that cannot be read will fail, and be named, in its turn."""
     try:
-        info = paths.info(source)
+        info = paths.info(frames.file_of(source))
     except PhmError:
         return _File(source)
     size, shape = info.get("size") or 0, None
-    if read_header or size >= _LARGE_BYTES:
+    if (read_header or size >= _LARGE_BYTES) and not frames.is_frame(source):
         with suppress(PhmError):
             shape = images.image_shape(source)
     stamps = ([info[key] for key in keys if info.get(key)] for keys in _STAMPS)
@@ -164,7 +203,7 @@ def _grouped(files: Iterable[_File], most: int) -> Iterator[list[_File]]:
     size = 0
     for file in files:
         is_full = len(group) == most or size > _BATCH_BYTES
-        if group and (is_full or file.shape or group[-1].shape):
+        if group and (is_full or file.is_alone or group[-1].is_alone):
             yield group
             group, size = [], 0
         group.append(file)

@@ -4,25 +4,26 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from phm_dask.data.image import Source
 from phm_dask.errors import PhmError
-from phm_dask.files import images, output, parts, paths, signatures
+from phm_dask.files import frames, images, output, parts, paths, signatures
 from phm_dask.files.formats.sheets import write_rows
 from phm_dask.files.formats.sources import Sources, list_sources
 from phm_dask.files.formats.unread import is_overlay
 from phm_dask.files.formats.writing import EXPORT_FORMATS, output_path, write_annotations
 from phm_dask.files.locks import locked
 from phm_dask.files.permissions import is_within, refuse_inputs, require_writable
-from phm_dask.graphs.batches import Outcome, rows
+from phm_dask.graphs.batches import Outcome, schema_of
 from phm_dask.graphs.gathering import Gathered, retry_of
 from phm_dask.graphs.overlays import Overlays
 from phm_dask.graphs.presence import require_visible
 from phm_dask.graphs.report import Report
 from phm_dask.graphs.resume import Retry, describe
 from phm_dask.graphs.streaming import job_folder, stream
-from phm_dask.graphs.tasks import Classify, Detect, Task
+from phm_dask.graphs.tasks import Classify, Count, Detect, Task
 
 if TYPE_CHECKING:
     from phm_dask.files.geojson import Georeference
@@ -57,29 +58,34 @@ def write_detections(
         task = replace(task, overlays=_checked_overlays(overlays, listed, path))
     if format == "geojson":
         return _gather(task, listed, path, format, overwrite, _geojson_writer(listed, path))
-    if format is None and paths.suffix(path) == ".parquet":
-        return _stream(task, listed, path, overwrite)
+    if format is None:
+        return _write_table(task, listed, path, overwrite)
 
     def write(done: dict[str, Outcome], overwrite: bool) -> None:
         found = ((image, outcome.result) for image, outcome in done.items())
-        write_annotations(path, found, format, overwrite=overwrite, labels=task.model.labels)
+        write_annotations(path, found, format, overwrite=overwrite, labels=task.labels)
 
     return _gather(task, listed, path, format, overwrite, write)
 
 
-def write_scores(task: Classify, sources: Sources, path: str, overwrite: bool) -> Report:
-    """Like `write_detections`, for the table of images, labels and scores."""
+def write_scores(task: Classify | Count, sources: Sources, path: str, overwrite: bool) -> Report:
+    """Like `write_detections`, for a table with one number for each image and class."""
     if paths.suffix(path) not in (".csv", ".parquet"):
         raise PhmError(f"{paths.redact(path)} must end in .csv or .parquet")
-    listed = _checked_sources(sources, path)
+    return _write_table(task, _checked_sources(sources, path), path, overwrite)
+
+
+def _write_table(task: Task, sources: Sequence[Source], path: str, overwrite: bool) -> Report:
     if paths.suffix(path) == ".parquet":
-        return _stream(task, listed, path, overwrite)
+        return _stream(task, sources, path, overwrite)
 
     def write(done: dict[str, Outcome], overwrite: bool) -> None:
+        schema = schema_of(task, sources)
+        tables = (schema.rows(paths.redact(i), task.rows(one.result)) for i, one in done.items())
         with output.new_output(path, overwrite) as draft, open(draft, "wb") as file:
-            write_rows(file, [("image", "label", *task.numbers), *rows(done.values(), Classify)])
+            write_rows(file, chain([list(schema.types)], chain.from_iterable(tables)))
 
-    return _gather(task, listed, path, None, overwrite, write)
+    return _gather(task, sources, path, None, overwrite, write)
 
 
 def _checked_sources(sources: Sources, path: str) -> list[Source]:
@@ -89,7 +95,7 @@ def _checked_sources(sources: Sources, path: str) -> list[Source]:
     named = sources if isinstance(sources, list | tuple | set) else [sources]
     refuse_inputs(path, (paths.absolute(s) for s in named if isinstance(s, str | os.PathLike)))
     listed = list_sources(sources)
-    refuse_inputs(path, (source for source in listed if isinstance(source, str)))
+    refuse_inputs(path, (frames.file_of(source) for source in listed if isinstance(source, str)))
     return listed
 
 
@@ -167,6 +173,8 @@ def _geojson_writer(sources: Sequence[Source], path: str) -> _Writer:
     files = [source for source in sources if isinstance(source, str)]
     if len(files) < len(sources):
         raise PhmError("an array is not georeferenced, and GeoJSON needs that")
+    if video := next((f for f in files if frames.is_video(frames.file_of(f))), None):
+        raise PhmError(f"{paths.redact(video)} is a video, but GeoJSON needs georeferenced scenes")
     places = dict(zip(files, paths.map_files(place_of, files), strict=True))
 
     def write(done: dict[str, Outcome], overwrite: bool) -> None:

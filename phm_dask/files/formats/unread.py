@@ -7,15 +7,17 @@ from collections.abc import Iterable
 
 from phm_dask.files import paths
 from phm_dask.files.formats.documents import DATA_SUFFIXES, PROJECT_SUFFIXES, Document
+from phm_dask.files.frames import is_video
 from phm_dask.files.images import is_image
 
 OVERLAY_SUFFIX = ".overlay.jpg"
+VIDEO_OVERLAY_SUFFIX = ".overlay.mp4"
 
 _TEXT = (*DATA_SUFFIXES, *PROJECT_SUFFIXES, ".jsonl", ".ndjson", ".manifest", ".idl", ".odgt")
 _BINARY_LABELS = (".mat", ".tfrecord", ".record", ".shp", ".gpkg", ".kml", ".xlsx", ".xls", ".ods")
 # Cameras, editors and GIS programs put these beside an image, under its name.
 _COMPANION = re.compile(
-    r"\.(xmp|aae|pp3|dop|thm|mov|mp4|dng|cr[23]|nef|arw|raf|orf|rw2|raw|psd|xcf|svg|pdf"
+    r"\.(xmp|aae|pp3|dop|thm|dng|cr[23]|nef|arw|raf|orf|rw2|raw|psd|xcf|svg|pdf"
     r"|[tjp][fg]w|wld|prj|ovr|aux\.xml|zip)$",
     re.IGNORECASE,
 )
@@ -32,7 +34,7 @@ log = logging.getLogger("phm_dask")
 
 
 def is_overlay(path: str) -> bool:
-    return paths.name(path).lower().endswith(OVERLAY_SUFFIX)
+    return paths.name(path).lower().endswith((OVERLAY_SUFFIX, VIDEO_OVERLAY_SUFFIX))
 
 
 def images_among(files: Iterable[str]) -> list[str]:
@@ -40,14 +42,26 @@ def images_among(files: Iterable[str]) -> list[str]:
     return [file for file in files if is_image(file) and not is_overlay(file)]
 
 
+def videos_among(files: Iterable[str], images: Iterable[str]) -> list[str]:
+    """Return the videos that are input. The .mov file of a phone's live photo is not."""
+    videos = [file for file in files if is_video(file) and not is_overlay(file)]
+    photos = {(paths.parent(image), paths.stem(image)) for image in images} if videos else set()
+    return [
+        video
+        for video in videos
+        if paths.suffix(video) != ".mov" or (paths.parent(video), paths.stem(video)) not in photos
+    ]
+
+
 def say_left_out(files: list[str], place: str) -> None:
     """Count in one line the files that are not taken. Text is rarely meant as an image."""
     kinds = Counter(
-        OVERLAY_SUFFIX if is_overlay(file) else paths.suffix(file) or "without an extension"
+        ".overlay" * is_overlay(file) + paths.suffix(file) or "without an extension"
         for file in files
     )
     if kinds:
-        usual = {*_TEXT, ".md", ".names", OVERLAY_SUFFIX, "without an extension"}
+        overlays = (OVERLAY_SUFFIX, VIDEO_OVERLAY_SUFFIX)
+        usual = {*_TEXT, ".md", ".names", *overlays, "without an extension"}
         log.log(
             logging.INFO if kinds.keys() <= usual else logging.WARNING,
             "Left out %s of %s, as not images to work on: %s",
@@ -64,7 +78,8 @@ def possible_labels(unread: list[str], images: list[str]) -> list[str]:
     found = []
     for file in unread:
         suffix = paths.suffix(file)
-        if is_image(file) or _COMPANION.search(paths.name(file)) or _PROSE.match(paths.name(file)):
+        is_picture = is_image(file) or is_video(file)
+        if is_picture or _COMPANION.search(paths.name(file)) or _PROSE.match(paths.name(file)):
             continue
         if suffix in _BINARY_LABELS or suffix == ".parquet" or paths.stem(file) in names:
             found.append(file)

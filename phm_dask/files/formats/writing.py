@@ -1,14 +1,14 @@
 """Writing labels or detections, as the native table or for other tools."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.image import NamedArray
 from phm_dask.errors import PhmError
-from phm_dask.files import output, paths
+from phm_dask.files import frames, output, paths
 from phm_dask.files.formats import parquet
 from phm_dask.files.formats.exports import Annotations, Export, Page, pages_of
 from phm_dask.files.formats.external import coco, cvat, dota, label_studio_tasks, labelme, voc, yolo
@@ -38,6 +38,7 @@ _TAGS = {"difficult": "difficult", "truncated": "truncated", "pose": "poses"}
 _TYPES = {
     **dict.fromkeys(("image", "label", "pose"), "string"),
     **dict.fromkeys(("difficult", "truncated"), "int8"),
+    "frame": "int64",
 }
 
 
@@ -100,11 +101,22 @@ def _write_table(path: str, annotations: Annotations) -> None:
     extra = _tags_in_use(annotations) if isinstance(annotations, Dataset) else ["score"]
     columns = [*LABEL_COLUMNS, *extra]
     rows = (row for page in pages_of(annotations) for row in _rows(page, extra))
+    if _has_frames(annotations):
+        columns.append("frame")
+        split = ((frames.split_frame(image), rest) for image, *rest in rows)
+        rows = ((file, *rest, number) for (file, number), rest in split)
     if paths.suffix(path) == ".parquet":
         parquet.write(path, {column: _TYPES.get(column, "double") for column in columns}, rows)
     else:
         with output.new_file(path) as file:
             write_rows(file, chain([columns], rows))
+
+
+def _has_frames(annotations: Annotations) -> bool:
+    """Pairs that come one by one cannot be looked through, so their frames keep whole names."""
+    if isinstance(annotations, Dataset):
+        return any(frames.is_frame(item.image) for item in annotations)
+    return isinstance(annotations, Collection) and any(map(frames.is_frame, dict(annotations)))
 
 
 def _tags_in_use(dataset: Dataset) -> list[str]:
