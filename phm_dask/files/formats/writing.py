@@ -1,7 +1,7 @@
 """Writing labels or detections, as the native table or for other tools."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -113,10 +113,10 @@ def _write_table(path: str, annotations: Annotations) -> None:
 
 
 def _has_frames(annotations: Annotations) -> bool:
-    """Pairs that come one by one cannot be looked through, so their frames keep whole names."""
+    """Pairs are written as they come, so their frames keep whole names."""
     if isinstance(annotations, Dataset):
         return any(frames.is_frame(item.image) for item in annotations)
-    return isinstance(annotations, Collection) and any(map(frames.is_frame, dict(annotations)))
+    return isinstance(annotations, Mapping) and any(map(frames.is_frame, annotations))
 
 
 def _tags_in_use(dataset: Dataset) -> list[str]:
