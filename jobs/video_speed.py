@@ -61,7 +61,7 @@ def compare(model: str, video: Path, warm_up: Path, rounds: int) -> list[dict]:
             return len([len(detector.predict(frame.to_ndarray())) for frame in frames])
 
     def job(path: Path, table: str) -> int:
-        return detector.detect_to(path, path.with_suffix(f".{table}"), overwrite=True).frames
+        return detector.detect_to(path, path.with_name(f"{time.time_ns()}.{table}")).frames
 
     ways = {"decoding and predict": loop}
     ways |= {f"detect_to {table}": lambda path, t=table: job(path, t) for table in TABLES}

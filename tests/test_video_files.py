@@ -104,6 +104,16 @@ def test_a_cut_between_two_packets_is_named(tmp_path, name):
     assert len(frames) > 55 and np.array_equal(frames, expected[: len(frames)])
 
 
+def test_frames_that_the_demuxer_passes_over_are_named(tmp_path):
+    video = film(tmp_path / "a.mkv", muxing={"cluster_time_limit": "1000"})
+    with av.open(video) as container:
+        start = [packet.pos for packet in container.demux()][30] - 8
+    with open(video, "r+b") as file:
+        file.seek(start)
+        file.write(bytes(100))
+    assert "a.mkv is damaged" in index_video(video).problem
+
+
 @pytest.mark.parametrize("text", ["", "no video", "ffconcat version 1.0\nfile other.mp4\n"])
 def test_other_files_and_playlists_are_refused(tmp_path, monkeypatch, text):
     monkeypatch.chdir(tmp_path)

@@ -17,6 +17,7 @@ from phm_dask.files.containers import KeyFrame, opened, packets_from
 _TIMED = {"mov", "matroska", "flv"}  # containers that store when each frame is shown
 _MEASURED = {*_TIMED, "avi", "asf"}  # and those that state their length
 _USUAL_RATE = 25  # frames a second, where a file gives none
+_MAX_FRAMING = 256  # bytes between two packets of a whole Matroska file; about 30 are usual
 _NO_TIME = -(2**63)
 
 
@@ -89,8 +90,13 @@ def _scan(stream: VideoStream) -> _Scan:
     assert isinstance(stream.container, av.container.InputContainer)
     scan = _Scan()
     ends: dict[av.stream.Stream, int] = {}
+    is_matroska, reached = _container_of(stream) == "matroska", None
     try:
         for packet in stream.container.demux():
+            if is_matroska and packet.size and packet.pos is not None:  # damage is passed over
+                scan.is_broken |= packet.pos - (reached or packet.pos) > _MAX_FRAMING
+                has_more = packet.has_sidedata("matroska_block_additional")  # such as opacity
+                reached = None if has_more else max(reached or 0, packet.pos) + packet.size
             if packet.size and packet.pts is not None:
                 end = packet.pts + (packet.duration or 0)
                 ends[packet.stream] = max(end, ends.get(packet.stream, end))
