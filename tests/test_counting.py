@@ -127,4 +127,5 @@ def test_the_best_threshold_never_parts_equal_scores():
     scores, hits = np.array([0.9, 0.501, 0.501, 0.501, 0.501, 0.5]), np.arange(6) < 2
     assert best_threshold(scores, hits, 2) == 0.7
     assert 0.5 < best_threshold(scores, np.arange(6) < 5, 5) <= 0.501
+    assert best_threshold(np.array([0.99, 0.98]), np.ones(2, bool), 2) == 0.5
     assert best_threshold(scores, np.zeros(6, bool), 2) is None
