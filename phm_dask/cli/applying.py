@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from phm_dask.graphs.report import Report
 
 Table = Annotated[str, options.output("OUT", "A .csv file, or a .parquet folder for large jobs.")]
-_EXPORTS = "coco, dota, yolo-obb or cvat"
+_EXPORTS = "coco, cvat, dota, label-studio, labelme, voc, yolo or yolo-obb"
 
 
 def detect(
