@@ -30,6 +30,16 @@ from phm_dask.seeds import generator
 
 PAPER = Path(__file__).resolve().parents[1] / "conf" / "high-order-paper.yaml"
 ORDERS = {f"order {n}": {"order": n, "combined": False} for n in (1, 2, 3)} | {"combined": {}}
+PAPER_CHANGES: dict[str, dict[str, Any]] = {
+    "none": {},
+    "weak.order=1": {"weak": {"order": 1}},
+    "weak.order=2": {"weak": {"order": 2}},
+    "weak.compensate=true": {"weak": {"compensate": True}},
+    "weak.window_power=1": {"weak": {"window_power": 1}},
+    "weak.normalisation=cosine": {"weak": {"normalisation": "cosine"}},
+    "features.extractor=dog": {"features": {"extractor": "dog"}},
+    "search.min_size=80 search.max_size=900": {"search": {"min_size": 80, "max_size": 900}},
+}
 Rows = Iterator[dict[str, Any]]
 Altered = tuple[np.ndarray, Boxes]
 
@@ -39,7 +49,7 @@ def rescaled(grey: np.ndarray, boxes: Boxes, rng: np.random.Generator) -> Altere
     return resized(grey, zoom), scaled(boxes, zoom)
 
 
-def turned(grey: np.ndarray, boxes: Boxes, rng: np.random.Generator) -> Altered:
+def rotated(grey: np.ndarray, boxes: Boxes, rng: np.random.Generator) -> Altered:
     return rotate(grey, boxes, rng.uniform(0, 360))
 
 
@@ -58,10 +68,12 @@ def pasted(photos: list[str], grey: np.ndarray, boxes: Boxes, rng: np.random.Gen
     return photo, scaled(boxes - [*low, 0, 0, 0], zoom) + np.array([x, y, 0, 0, 0])
 
 
-def altered(dataset: Dataset, change: Callable[..., Altered], folder: Path) -> Dataset:
+def altered(
+    dataset: Dataset, change: Callable[..., Altered], folder: Path, seed: int = 0
+) -> Dataset:
     items = []
     for index, item in enumerate(dataset):
-        grey, boxes = change(read_grey(item.image), item.objects.boxes, generator(0, index))
+        grey, boxes = change(read_grey(item.image), item.objects.boxes, generator(seed, index))
         items.append(
             LabelledImage(str(folder / f"{index}.bmp"), replace(item.objects, boxes=boxes))
         )
@@ -73,6 +85,7 @@ def altered(dataset: Dataset, change: Callable[..., Altered], folder: Path) -> D
 class Bench:
     data: Path
     tests: dict[str, Dataset]  # Caltech's test images, plain and altered
+    rotated_train: Dataset
     every: int  # the comparisons take one test image in this many
     seeds: int
 
@@ -81,12 +94,14 @@ class Bench:
 
     def compare(self, model: HighOrderClassifier) -> dict[str, str]:
         """Return "accuracy / AP" on each kind of test image."""
-        cells = {}
-        for name, test in self.tests.items():
-            figures = evaluate(model, Dataset(test.images[:: self.every])).figures
-            accuracy = figures["categorisation"]["mean"]["accuracy_vs_background"]
-            cells[name] = f"{accuracy:.1f} / {figures['upright']['mean']['ap50']:.1f}"
-        return cells
+        tests = self.tests.items()
+        return {name: both_figures(model, test[:: self.every]) for name, test in tests}
+
+
+def both_figures(model: HighOrderClassifier, test: Dataset) -> str:
+    figures = evaluate(model, test).figures
+    accuracy = figures["categorisation"]["mean"]["accuracy_vs_background"]
+    return f"{accuracy:.1f} / {figures['upright']['mean']['ap50']:.1f}"
 
 
 def defaults(bench: Bench) -> Rows:
@@ -112,40 +127,56 @@ def defaults(bench: Bench) -> Rows:
 
 def orders(bench: Bench) -> Rows:
     """Accuracy of the kernel alone / localisation AP"""
-    for invariance, name in itertools.product(("translation", "scale", "rotation"), ORDERS):
+    for invariance, name in itertools.product(("translation", "scale"), ORDERS):
         weak = {**ORDERS[name], "invariance": invariance, "classify_by_windows": False}
         yield {"invariance": invariance, "kernel": name, **bench.compare(bench.fit(weak=weak))}
 
 
 def variants(bench: Bench) -> Rows:
-    """Accuracy / localisation AP"""
-    for name, settings in {
-        "default": {},
-        "weak.windows=integral": {"weak": {"windows": "integral"}},
-        "weak.patches=keypoints": {"weak": {"patches": "keypoints"}},
-        "conf/high-order-paper.yaml": {"config": PAPER},
-    }.items():
-        yield {"settings": name, **bench.compare(bench.fit(**settings))}
+    """Accuracy and localisation AP, on all test images"""
+    plain = load_dataset(bench.data / "caltech" / "train")
+    for name, model, train, images in (
+        ("default", HighOrderClassifier(), bench.rotated_train, "rotated"),
+        (
+            "weak.windows=integral",
+            HighOrderClassifier(weak={"windows": "integral"}),
+            plain,
+            "plain",
+        ),
+        ("conf/high-order-paper.yaml", HighOrderClassifier(config=PAPER), plain, "plain"),
+    ):
+        figures = evaluate(model.fit(train), bench.tests[images]).figures
+        ap = {**figures["upright"]["classes"], "mean": figures["upright"]["mean"]}
+        yield {
+            "settings": name,
+            "images": images,
+            "accuracy": f"{figures['categorisation']['mean']['accuracy_vs_background']:.1f}",
+            **{f"AP, {label}": f"{row['ap50']:.1f}" for label, row in ap.items()},
+        }
+
+
+def published(bench: Bench) -> Rows:
+    """Accuracy / localisation AP of the paper's preset, with one change"""
+    train = load_dataset(bench.data / "caltech" / "train")[:: bench.every]
+    for name, changes in PAPER_CHANGES.items():
+        model = HighOrderClassifier(config=PAPER, **changes).fit(train)
+        yield {"change": name, "plain": both_figures(model, bench.tests["plain"][:: bench.every])}
 
 
 def joined(bench: Bench) -> Rows:
     """AP of oriented boxes on motorbikes, among all test images"""
     train = load_dataset(bench.data / "caltech" / "train")
-    motorbikes = partial(HighOrderClassifier.fit, dataset=train, labels=["motorbike"])
-    weak = motorbikes(HighOrderClassifier())
+    weak = HighOrderClassifier().fit(train, labels=["motorbike"])
     for name, model in {
         "--weak": weak,
-        "--weak --set weak.invariance=rotation": motorbikes(
-            HighOrderClassifier(weak={"invariance": "rotation"})
-        ),
         "--weak --then-detector": weak.then_detector(train),
     }.items():
-        scored = {kind: evaluate(model, bench.tests[kind]).figures for kind in ("plain", "turned")}
+        scored = {kind: evaluate(model, bench.tests[kind]).figures for kind in ("plain", "rotated")}
         cells = {kind: f"{f['oriented']['mean']['ap50']:.1f}" for kind, f in scored.items()}
         yield {"training": name, **cells}
 
 
-TABLES = {table.__name__: table for table in (defaults, orders, variants, joined)}
+TABLES = {table.__name__: table for table in (defaults, orders, variants, published, joined)}
 
 
 def main() -> None:
@@ -155,7 +186,7 @@ def main() -> None:
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; by default all")
     parser.add_argument("--data", type=Path, default=os.environ.get("PHM_DATA", "."))
     parser.add_argument(
-        "--every", type=int, default=3, help="orders and variants test 1 image in N"
+        "--every", type=int, default=3, help="orders and published use 1 image in N"
     )
     parser.add_argument("--seeds", type=int, default=3, help="of the default settings")
     parser.add_argument("--workers", type=int)
@@ -166,11 +197,14 @@ def main() -> None:
 
     tests = {"plain": load_dataset(options.data / "caltech" / "test.csv")}
     photos = [i.image for i in load_dataset(options.data / "graz" / "test") if not len(i.objects)]
-    changes = {"rescaled": rescaled, "turned": turned, "clutter": partial(pasted, photos)}
+    changes = {"rescaled": rescaled, "rotated": rotated, "clutter": partial(pasted, photos)}
     with tempfile.TemporaryDirectory() as folder, cluster(options.workers, options.scheduler):
         for name, change in changes.items():
             tests[name] = altered(tests["plain"], change, Path(folder, name))
-        bench = Bench(options.data, tests, options.every, options.seeds)
+        train = altered(
+            load_dataset(options.data / "caltech" / "train"), rotated, Path(folder, "train"), seed=1
+        )
+        bench = Bench(options.data, tests, train, options.every, options.seeds)
         for name in options.tables or TABLES:
             print_table(TABLES[name].__doc__, list(TABLES[name](bench)))
 
