@@ -128,7 +128,8 @@ def defaults(bench: Bench) -> Rows:
 def orders(bench: Bench) -> Rows:
     """Accuracy of the kernel alone / localisation AP"""
     for invariance, name in itertools.product(("translation", "scale"), ORDERS):
-        weak = {**ORDERS[name], "invariance": invariance, "classify_by_windows": False}
+        weak = ORDERS[name] | {"invariance": invariance, "colour": 0}
+        weak["classify_by_windows"] = False
         yield {"invariance": invariance, "kernel": name, **bench.compare(bench.fit(weak=weak))}
 
 

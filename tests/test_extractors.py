@@ -33,7 +33,7 @@ def settings(request):
 
 
 @pytest.mark.parametrize("angle", [40, 180])
-def test_points_move_turn_and_keep_their_descriptors_with_the_image(settings, angle):
+def test_points_move_rotate_and_keep_their_descriptors_with_the_image(settings, angle):
     before, after = extract(SCENE, settings), extract(rotate_image(SCENE, angle), settings)
     a, b = as_vectors(before.descriptors), as_vectors(after.descriptors)
     nearest = after[((b * b).sum(axis=1) - 2 * a @ b.T).argmin(axis=1)]
@@ -42,8 +42,8 @@ def test_points_move_turn_and_keep_their_descriptors_with_the_image(settings, an
     same = np.hypot(*shift.T) < 3
     assert same.mean() > (0.1 if settings.extractor == "surf" else 0.3)
     assert np.abs(shift[same].mean(axis=0)).max() < 0.5
-    turn = angle_error(np.degrees(nearest.angle - before.angle), angle)
-    assert np.median(np.abs(turn[same])) < 8
+    rotation = angle_error(np.degrees(nearest.angle - before.angle), angle)
+    assert np.median(np.abs(rotation[same])) < 8
 
 
 def test_every_extractor_keeps_the_same_conventions(settings):
@@ -80,11 +80,11 @@ def test_a_detector_learns_with_it_from_votes_alone(settings, tmp_path):
     if settings.extractor in ("dog", "sift"):
         pytest.skip("the tests of the detector and of the paper's tables train with these")
     upright = write_scenes(tmp_path / "train", 3, Scenery(["board"], angles=(0, 0)))
-    turned = write_scenes(tmp_path / "test", 4, Scenery(["board"]), seed=1)
+    rotated = write_scenes(tmp_path / "test", 4, Scenery(["board"]), seed=1)
     detector = PairHoughDetector(
         features=settings.model_dump(), voting={"sweep": False}, ranking={"refine": False}
     )
-    assert evaluate(detector.fit(upright), turned).figures["oriented"]["mean"]["ap50"] > 70
+    assert evaluate(detector.fit(upright), rotated).figures["oriented"]["mean"]["ap50"] > 70
 
 
 def test_missing_libraries_say_what_to_install(monkeypatch):
