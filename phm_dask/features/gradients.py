@@ -1,13 +1,15 @@
-"""Histograms of gradient direction over turned patches: the core of both SIFT and HOG."""
+"""Histograms of gradient direction over rotated patches: the core of both SIFT and HOG."""
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
 
 from phm_dask.compiled import inline, kernel
 from phm_dask.features.pyramid import Pyramid
+from phm_dask.simd import add_outer
 
 f32 = np.float32
 u32 = np.uint32
@@ -27,7 +29,7 @@ class Pooling:
         along = (np.arange(samples) + 0.5) / samples
         first, upper = np.divmod(along * cells + 0.5, 1)
         if cells == 1:
-            first, upper = np.ones(samples), np.zeros(samples)
+            first, upper = np.zeros(samples), np.ones(samples)
         window = np.exp(-0.5 * ((along - 0.5) / taper) ** 2)
         weights = np.column_stack([1 - upper, upper]) * window[:, None]
         return cls(cells, first.astype(np.int64), weights.astype(np.float32))
@@ -47,18 +49,33 @@ def gradient_histograms(
     the next sample of a row, and the step to the next row. Directions are measured in the patch,
     clockwise from its rows. Samples outside the level repeat its edge.
     """
-    histograms = np.zeros((len(frames), rows.cells, columns.cells, bins), np.float32)
-    _histograms(
-        pyramid.pixels,
-        pyramid.layout[levels],
-        np.ascontiguousarray(frames, np.complex64).view(np.float32),
-        rows.first,
-        rows.weights,
-        columns.first,
-        columns.weights,
-        histograms,
-    )
+    histograms = np.empty((len(frames), rows.cells, columns.cells, bins), np.float32)
+    floats = np.ascontiguousarray(frames, np.complex64).view(np.float32)
+    across, down, samples, blocks, shares = _schedule(rows, columns)
+    layout = pyramid.layout[levels]
+    _histograms(pyramid.pixels, layout, floats, across, down, samples, blocks, shares, histograms)
     return histograms
+
+
+@cache
+def _schedule(rows: Pooling, columns: Pooling) -> tuple[np.ndarray, ...]:
+    """Return the places of a patch's samples, and the order, block and shares of its gradients.
+
+    The patch is held column by column, with a rim of one sample. A block is the square between
+    four cells' centres. Taking the blocks in turn keeps each sum from waiting for the last.
+    """
+    height, width = len(rows.first), len(columns.first)
+    across, down = (
+        np.mgrid[: width + 2, : height + 2] - np.reshape([width + 1, height + 1], (2, 1, 1)) / 2
+    )
+    x, y = np.indices((width, height)).reshape(2, -1)
+    blocks = rows.first[y] * (columns.cells + 1) + columns.first[x]
+    by_block = np.argsort(blocks, kind="stable")
+    ranks = np.arange(len(blocks)) - np.searchsorted(blocks[by_block], blocks[by_block])
+    order = by_block[np.argsort(ranks, kind="stable")]
+    shares = (rows.weights[y, :, None] * columns.weights[x, None])[order].ravel()
+    samples = (x * (height + 2) + y)[order].astype(u32)
+    return across.astype(f32), down.astype(f32), samples, blocks[order].astype(u32), shares
 
 
 @kernel
@@ -66,53 +83,57 @@ def _histograms(
     pixels: np.ndarray,
     layout: np.ndarray,
     frames: np.ndarray,
-    row_first: np.ndarray,
-    row_weights: np.ndarray,
-    column_first: np.ndarray,
-    column_weights: np.ndarray,
+    across: np.ndarray,
+    down: np.ndarray,
+    samples: np.ndarray,
+    blocks: np.ndarray,
+    shares: np.ndarray,
     histograms: np.ndarray,
 ) -> None:
     """Each step is a separate flat loop over the patch, so that all but the look-ups vectorise.
 
-    The patch is held column by column, with a rim of one sample for the gradients.
+    A block holds, for each direction, what goes to each of its four cells. One vector then adds a
+    gradient to two directions of four cells.
     """
-    row_cells, column_cells, bins = histograms.shape[1:]
-    height, width = len(row_first), len(column_first)
-    stride = height + 2
-    count = stride * (width + 2)
-    across, down = np.empty(count, f32), np.empty(count, f32)
-    for i in range(count):
-        across[i], down[i] = i // stride - (width + 1) / 2, i % stride - (height + 1) / 2
+    rows, columns, bins = histograms.shape[1:]
+    count, stride, length = across.size, across.shape[1], 4 * (bins + 1)
     patch, part_x, part_y = np.empty(count, f32), np.empty(count, f32), np.empty(count, f32)
-    corner, lower_bin, upper_bin = np.empty(count, u32), np.empty(count, u32), np.empty(count, u32)
+    corner, lower_bin = np.empty(count, u32), np.empty(count, u32)
     lower, upper = np.empty(count, f32), np.empty(count, f32)
-    line = (column_cells + 2) * bins
-    by_row = np.empty(height * line, f32)
+    sums, xs, ys = np.empty((rows + 1) * (columns + 1) * length, f32), across.ravel(), down.ravel()
     for n in range(len(frames)):
         first, level_height, level_width = layout[n, 0], layout[n, 1], layout[n, 2]
-        _locate(frames[n], across, down, level_height, level_width, corner, part_x, part_y)
+        _locate(frames[n], xs, ys, level_height, level_width, corner, part_x, part_y)
         _interpolate(pixels[first:], level_width, corner, part_x, part_y, patch)
-        _bin_gradients(patch, stride, bins, lower_bin, upper_bin, lower, upper)
-        by_row[:] = 0
-        for x in range(width):
-            left, right = column_weights[x, 0], column_weights[x, 1]
-            for y in range(height):
-                at = u32(x * stride + y)
-                cell = y * line + column_first[x] * bins
-                low, high = cell + lower_bin[at], cell + upper_bin[at]
-                low_share, high_share = lower[at], upper[at]
-                by_row[u32(low)] += left * low_share
-                by_row[u32(high)] += left * high_share
-                by_row[u32(low + bins)] += right * low_share
-                by_row[u32(high + bins)] += right * high_share
-        pooled = histograms[n].reshape(-1)
-        length = column_cells * bins
-        for y in range(height):
-            for k in range(2):
-                row, weight = row_first[y] + k - 1, row_weights[y, k]
-                if 0 <= row < row_cells:
-                    for j in range(length):
-                        pooled[u32(row * length + j)] += weight * by_row[u32(y * line + bins + j)]
+        _bin_gradients(patch, stride, bins, lower_bin, lower, upper)
+        sums[:] = 0
+        for i in range(len(samples)):
+            at = samples[i]
+            add_outer(
+                sums, blocks[i] * length + 4 * lower_bin[at], lower[at], upper[at], shares, 4 * i
+            )
+        for row in range(rows):
+            for column in range(columns):
+                above = (row * (columns + 1) + column) * length
+                below = above + (columns + 1) * length
+                for b in range(bins):
+                    histograms[n, row, column, b] = _cell_sum(
+                        sums, above + 4 * b, below + 4 * b, length
+                    )
+                histograms[n, row, column, 0] += _cell_sum(
+                    sums, above + 4 * bins, below + 4 * bins, length
+                )
+
+
+@inline
+def _cell_sum(sums: np.ndarray, above: int, below: int, length: int) -> np.float32:
+    """Add up one direction of a cell from the four blocks around it."""
+    return (
+        sums[u32(above + 3)]
+        + sums[u32(above + length + 2)]
+        + sums[u32(below + 1)]
+        + sums[u32(below + length)]
+    )
 
 
 @inline
@@ -162,7 +183,6 @@ def _bin_gradients(
     stride: int,
     bins: int,
     lower_bin: np.ndarray,
-    upper_bin: np.ndarray,
     lower: np.ndarray,
     upper: np.ndarray,
 ) -> None:
@@ -180,8 +200,7 @@ def _bin_gradients(
         magnitude = np.sqrt(gx * gx + gy * gy)
         upper[i] = magnitude * (place - f32(low))
         lower[i] = magnitude - upper[i]
-        low = np.int32(low if low < bins else 0)
-        lower_bin[i], upper_bin[i] = low, low + 1 if low + 1 < bins else 0
+        lower_bin[i] = low if low < bins else 0
 
 
 @inline

@@ -11,7 +11,7 @@ import numpy as np
 from phm_dask.compiled import kernel
 from phm_dask.features.gradients import Pooling, gradient_histograms
 from phm_dask.features.pyramid import Pyramid, halve
-from phm_dask.geometry.boxes import Boxes, axis_aligned_sides, centres, headings
+from phm_dask.geometry.boxes import Boxes, centres, headings
 
 BINS = 12  # directions on the full circle
 CHANNELS = 20  # the directions, their 6 opposite pairs, and local and absolute contrast
@@ -76,7 +76,7 @@ def describe(
 
 
 def describe_image(pyramid: Pyramid, window: Boxes, grid: Grid) -> np.ndarray:
-    """Like `describe` for one huge window, but in tiles that fit the cache and touch the image."""
+    """Like `describe` for one huge window, but in tiles that fit the cache."""
     tile = Grid(_TILE + 2, _TILE + 2, grid.samples)  # a rim completes the outer cells
     counts = -(-grid.rows // _TILE), -(-grid.columns // _TILE)
     row, column = (np.indices(counts).reshape(2, -1) + 0.5) * _TILE
@@ -85,10 +85,7 @@ def describe_image(pyramid: Pyramid, window: Boxes, grid: Grid) -> np.ndarray:
     middles = centres(window) + offsets * headings(window)
     tiles = np.tile([0, 0, cell * tile.columns, cell * tile.rows, window[0, 4]], (len(middles), 1))
     tiles[:, 0], tiles[:, 1] = middles.real, middles.imag
-    half = np.array(pyramid[0].shape[::-1]) / 2
-    seen = (np.abs(tiles[:, :2] - half) < half + axis_aligned_sides(tiles) / 2).all(axis=1)
-    cells = np.zeros((len(tiles), _TILE, _TILE, BINS), np.float32)
-    cells[seen] = _histograms(pyramid, *_frames(pyramid, tiles[seen], tile, 0), tile)[:, 1:-1, 1:-1]
+    cells = _histograms(pyramid, *_frames(pyramid, tiles, tile, 0), tile)[:, 1:-1, 1:-1]
     cells = cells.reshape(*counts, _TILE, _TILE, BINS).swapaxes(1, 2)
     cells = cells.reshape(1, counts[0] * _TILE, -1, BINS)[:, : grid.rows, : grid.columns]
     features = np.empty((1, grid.rows, grid.columns, CHANNELS), np.uint8)
@@ -114,11 +111,14 @@ def _histograms(pyramid: Pyramid, levels: np.ndarray, frames: np.ndarray, grid: 
     return gradient_histograms(pyramid, levels, frames, rows, columns, BINS)
 
 
-def quarter_turn(features: np.ndarray) -> np.ndarray:
-    """Return the (rows, columns, CHANNELS) descriptor of the same picture turned 90° clockwise."""
-    signed, unsigned = np.arange(BINS), np.arange(BINS // 2)
-    order = [*np.roll(signed, BINS // 4), *BINS + np.roll(unsigned, BINS // 4), -2, -1]
-    return np.rot90(features, -1)[:, :, order]
+def rotated_channels(features: np.ndarray, angle: float) -> np.ndarray:
+    """Return (..., CHANNELS) cells as if their content were rotated clockwise by ``angle``."""
+    whole, part = divmod(angle / 360 * BINS, 1)
+    moved = [
+        (1 - part) * np.roll(bins, int(whole), -1) + part * np.roll(bins, int(whole) + 1, -1)
+        for bins in (features[..., :BINS], features[..., BINS:-2])
+    ]
+    return np.concatenate([*moved, features[..., -2:]], axis=-1)
 
 
 @kernel

@@ -43,7 +43,7 @@ class Pyramid:
 
 def halve(image: np.ndarray, into: np.ndarray) -> None:
     """Average 2×2 blocks, so that coordinates halve exactly. An odd last row or column is lost."""
-    height, width = into.shape
+    height, width = into.shape[:2]
     cv2.resize(image[: 2 * height, : 2 * width], (width, height), into, 0, 0, cv2.INTER_AREA)
 
 

@@ -94,3 +94,10 @@ def padded(boxes: Boxes, margin: float) -> Boxes:
 def local_coordinates(boxes: Boxes, points: np.ndarray) -> np.ndarray:
     """Return complex points in each box's own frame, in pixels: (len(boxes), len(points))."""
     return (points - centres(boxes)[:, None]) / headings(boxes)[:, None]
+
+
+def clipped(boxes: Boxes, shape: tuple[int, ...]) -> Boxes:
+    """Cut axis-aligned boxes off at the edges of an image."""
+    half, limit = boxes[:, 2:4] / 2, shape[::-1]
+    low, high = np.clip(boxes[:, :2] - half, 0, limit), np.clip(boxes[:, :2] + half, 0, limit)
+    return np.column_stack([(low + high) / 2, high - low, boxes[:, 4]])
