@@ -1,7 +1,7 @@
-"""Export YOLO11n-OBB with random weights for jobs/benchmark.py, which times it.
+"""Export YOLO26n-OBB with random weights, at 640 and 1024 px, for jobs/benchmark.py to time.
 
-    pip install ultralytics onnx onnxslim
-    python jobs/export_yolo.py yolo11n-obb.onnx
+    pip install ultralytics onnx
+    python jobs/export_yolo.py FOLDER
 
 It needs nothing of phm_dask, so it can run in an environment of its own. That is the better place:
 ultralytics installs a second OpenCV wheel, which overwrites ours.
@@ -13,21 +13,36 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-UNTRAINED = "untrained"  # the name of its one class
+SIDES = (640, 1024)
+_NETWORK = "yolo26n-obb.yaml"
 
 
-def export(target: Path, side: int = 640) -> None:
+def network_file(folder: Path, side: int) -> Path:
+    return folder / f"yolo26n-obb-{side}.onnx"
+
+
+def export(folder: Path) -> None:
+    import torch
     from ultralytics import YOLO
     from ultralytics.nn.tasks import OBBModel
 
-    target = target.absolute()
+    folder = folder.absolute()
+    folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        yolo = YOLO("yolo11n-obb.yaml")
+        yolo = YOLO(_NETWORK)
         # The stock head has 80 classes, which would be needlessly slow for this job.
-        network = OBBModel("yolo11n-obb.yaml", nc=1, verbose=False)
-        network.args, network.task, network.names = yolo.model.args, "obb", {0: UNTRAINED}
-        yolo.model = network
-        shutil.move(yolo.export(format="onnx", imgsz=side), target)
+        network = OBBModel(_NETWORK, nc=1, verbose=False)
+        network.args, network.task, network.names = yolo.model.args, "obb", {0: "untrained"}
+        # Without statistics for its batch norms, activations shrink to slow, denormal numbers.
+        with torch.no_grad():
+            for layer in network.modules():
+                if isinstance(layer, torch.nn.BatchNorm2d):
+                    layer.momentum = 1.0
+            network.train()(torch.rand(2, 3, 256, 256))
+        yolo.model = network.eval()
+        for side in SIDES:
+            exported = yolo.export(format="onnx", imgsz=side, simplify=False)
+            shutil.move(exported, network_file(folder, side))
 
 
 if __name__ == "__main__":
