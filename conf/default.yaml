@@ -28,16 +28,20 @@ codebook:
 pairs:
   single: false            # true makes key points vote alone: the paper's PHMs
   reach: 4                 # octaves of distance, relative to a key point's scale, that pairs span
+  partners: 32             # the most that one key point is paired with
+  nearest_first: true      # false takes them in reading order, which depends on the rotation
   context: 0.0             # also learn from points this many sizes outside the box
 
 voting:
   folded: false            # true uses the paper's four spaces of angles modulo 180°
   bandwidth: null          # h0 of eq. 11
   density_power: null      # q of eq. 11
-  sweep: null              # also propose by sliding HOG templates: more recall, several times slower
+  dense: null              # every cell of the image votes too; null means wherever ranking.refine is on
+  sweep: null              # true also proposes by sliding HOG templates, which is several times slower
 
 ranking:
   refine: true             # false ranks by HOG and linear SVMs alone, as the paper does
+  colour: true             # colour and brightness rescore the refined boxes
   effort: 1.0              # multiplies the networks' training steps
 
 training:

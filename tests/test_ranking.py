@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
-from scipy.ndimage import maximum_filter
-from scipy.signal import correlate
 from scipy.special import expit
 from sklearn.svm import LinearSVC
 
 from phm_dask.demo.scenes import Scenery, make_scene
-from phm_dask.features import hog
-from phm_dask.features.hog import Grid, describe, describe_image, hog_pyramid, quarter_turn
+from phm_dask.features.hog import (
+    Grid,
+    describe,
+    describe_image,
+    hog_pyramid,
+    rotated_channels,
+)
 from phm_dask.files.images import read_grey
 from phm_dask.geometry.boxes import angle_error, as_boxes, rotated
 from phm_dask.geometry.overlap import nms
@@ -57,7 +60,7 @@ def test_a_quarter_turn_only_permutes_a_descriptor(scene):
     pyramid, box = hog_pyramid(scene[0]), as_boxes([150, 110, 60, 40, 20])
     plain = describe(pyramid, box, Grid(4, 6))[0]
     sideways = describe(pyramid, rotated(box[:, [0, 1, 3, 2, 4]], -90), Grid(6, 4))[0]
-    np.testing.assert_allclose(quarter_turn(plain).astype(int), sideways, atol=2)
+    np.testing.assert_allclose(rotated_channels(np.rot90(plain, -1), 90), sideways, atol=2)
 
 
 def test_tiles_of_hog_equal_one_large_window(scene):
@@ -66,19 +69,16 @@ def test_tiles_of_hog_equal_one_large_window(scene):
     np.testing.assert_allclose(tiled[2:-2, 2:-2].astype(int), whole[2:-2, 2:-2], atol=2)
 
 
-def test_swept_peaks_equal_the_reference():
-    rng = np.random.default_rng(0)
-    planes, weights = (
-        rng.random((hog.CHANNELS, 31, 45), "f"),
-        rng.normal(0, 0.1, (3, 5, 2, hog.CHANNELS)),
-    )
-    found = sweep._peaks(planes, weights.astype("f"), np.float32(0.2))
-    for k in (0, 1):
-        scores = correlate(planes, weights[:, :, k].transpose(2, 0, 1), "valid")[0] + 0.2
-        y, x = np.nonzero((scores == maximum_filter(scores, 3)) & (scores > sweep._LEAST_SCORE))
-        expected = np.column_stack([x + 2.5 - 45 / 2, y + 1.5 - 31 / 2, scores[y, x]])
-        assert len(expected) > 10
-        np.testing.assert_allclose(found[found[:, 3] == k, :3], expected, atol=1e-3)
+def test_a_rotated_template_fits_the_rotated_object_best(scene):
+    grey, boxes = scene
+    box = as_boxes([*boxes[0, :2], 90, 50, boxes[0, 4]])
+    template = describe(hog_pyramid(grey), box, Grid(5, 9))[0].astype("f")
+    filters = sweep.rotated_templates(template - template.mean(axis=(0, 1)), 16)
+    for step in range(16):
+        image, moved = rotate(grey, box, step * 22.5 - box[0, 4])
+        window = as_boxes([*moved[0, :2], 10 * len(filters), 10 * len(filters), 0])
+        cells = describe(hog_pyramid(image), window, Grid(len(filters), len(filters)))[0]
+        assert np.einsum("yxc,yxca->a", cells, filters).argmax() == step
 
 
 def test_a_correction_takes_a_box_to_its_target():
@@ -129,7 +129,8 @@ def test_the_network_follows_the_slope_of_its_loss():
 
 @pytest.mark.parametrize("labelled", [1.0, 0.5])
 def test_calibration_recovers_probabilities_despite_missing_labels(labelled):
-    rng, prior = np.random.default_rng(0), probabilities.WITH_REFINERS
+    rng, weights = np.random.default_rng(0), {"a": 3.3, "b": 0.4, "c": 1.1, "d": 0.3}
+    prior = probabilities.Priors({k: probabilities.Prior(w, 0.5) for k, w in weights.items()}, 1.5)
     evidence = rng.normal(0, 1.5, (4000, len(prior.columns)))
     real = expit(evidence @ [2.5, 0.3, 1.5, 0.3] - 1)
     found = rng.random(4000) < labelled * real

@@ -15,11 +15,11 @@ MODELS = ["default", "sweep", "paper", "weak", "weak-paper"]
 SCENES = sorted((STORED / "scenes").glob("*.png"))
 
 
-def assert_alike(found, rows):
+def assert_alike(found, rows, least=0.1):
     """Allow for the last digits, in which processors and library builds differ."""
-    rows = rows[rows["score"] > 0.1]
-    assert len(rows[rows["score"] > 0.15]) <= (found.scores > 0.1).sum()
-    assert (found.scores > 0.15).sum() <= len(rows)
+    rows = rows[rows["score"] > least]
+    assert len(rows[rows["score"] > least + 0.05]) <= (found.scores > least).sum()
+    assert (found.scores > least + 0.05).sum() <= len(rows)
     for _, row in rows.iterrows():
         box = row[list(BOX_COLUMNS)].to_numpy(float)
         gaps = np.abs(found.boxes[:, :4] - box[:4]).max(axis=1) + 1e9 * (found.labels != row.label)
@@ -37,7 +37,9 @@ def test_a_released_model_detects_alike_also_after_saving_it_again(name, tmp_pat
     for model in (released, load_model(tmp_path / "again.zarr")):
         assert model.summary() == released.summary()
         for scene in SCENES:
-            assert_alike(model.predict(scene, 0), expected[expected["image"] == scene.name])
+            # The sweep now rotates its templates, and so proposes other doubtful boxes.
+            least = 0.5 if name == "sweep" else 0.1
+            assert_alike(model.predict(scene, 0), expected[expected["image"] == scene.name], least)
 
 
 @pytest.mark.parametrize("name", ["weak", "weak-paper"])

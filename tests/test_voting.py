@@ -5,7 +5,7 @@ import pytest
 
 from phm_dask.geometry.boxes import angle_error, as_boxes, transformed
 from phm_dask.pairhough.folds import FOLDS, NEVER_HELD_OUT, deal_folds
-from phm_dask.pairhough.proposals import modes, pairs, table
+from phm_dask.pairhough.proposals import modes, table
 from phm_dask.pairhough.proposals.modes import VoteSpace
 from phm_dask.pairhough.proposals.pairs import Points, make_pairs
 from phm_dask.pairhough.proposals.table import KeyedRows, VotingTable, vote_rows
@@ -55,7 +55,7 @@ def angles_of(found):
 
 @pytest.mark.parametrize(("seed", "reach"), [(0, 4), (1, 2), (2, 6)])
 def test_pairs_and_their_keys_equal_the_reference(seed, reach):
-    points = random_points(seed, count=pairs.MOST_PARTNERS + 1)  # so that none hits the bound
+    points = random_points(seed, count=PAIRS.partners + 1)  # so that none hits the bound
     found, expected = make_pairs(points, PairSettings(reach=reach)), naive.pairs(points, reach)
     places = [naive.place_key(*place) for place in zip(found.middles, found.halves, strict=True)]
     assert sorted(places) == sorted(expected)
@@ -107,7 +107,7 @@ def test_votes_equal_the_reference_and_respect_folds_sizes_and_gains():
 
 def test_a_crowd_of_points_gives_a_bounded_number_of_pairs():
     crowd = random_points(0, 3000, words=50)
-    assert len(make_pairs(crowd, PAIRS)) <= 2 * pairs.MOST_PARTNERS * 3000
+    assert len(make_pairs(crowd, PAIRS)) <= 2 * PAIRS.partners * 3000
 
 
 @pytest.mark.parametrize(("h0", "q"), [(0.15, 0.0), (0.25, 0.4)])

@@ -29,6 +29,11 @@ class Category:
     log_size: float  # mean
     log_size_spread: float
 
+    @property
+    def period(self) -> float:
+        """The rotation, in degrees, after which the class looks the same."""
+        return 1e-6 if self.symmetry == ROUND else 360 / self.symmetry
+
     def size_range(self, search: SearchSettings, shrink: float) -> tuple[float, float]:
         """Return the sizes to look for. ``shrink`` takes the user's pixels to working pixels."""
         high = self.largest * (3 if self.largest < 1.5 * self.smallest else 2)

@@ -11,9 +11,12 @@ ALL_FOLDS = -1  # leave nothing out
 NEVER_HELD_OUT = FOLDS  # the fold of objects whose class is too small to spare any
 
 
-def members(fold: int) -> slice:
-    """Select the members of an ensemble that may answer. Member k never saw fold k."""
-    return slice(None) if fold == ALL_FOLDS else slice(fold, fold + 1)
+def members(fold: int, count: int) -> slice:
+    """Select the members of an ensemble that may answer. Member k never saw fold k.
+
+    A stage that is not cross-fitted has one member, which saw all folds.
+    """
+    return slice(None) if fold == ALL_FOLDS or count == 1 else slice(fold, fold + 1)
 
 
 def deal_folds(images: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -12,19 +12,20 @@ from phm_dask.detection.calibration import Calibration
 from phm_dask.detection.nms import OverlapLimits
 from phm_dask.detection.search import in_search_range
 from phm_dask.features.pyramid import resized
-from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes, scaled
+from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes, clipped, scaled
 from phm_dask.geometry.overlap import iou, nms
 from phm_dask.pairhough.categories import ROUND, Category
 from phm_dask.pairhough.folds import ALL_FOLDS
+from phm_dask.pairhough.proposals.dense import DenseVoter
 from phm_dask.pairhough.proposals.modes import WEIGHT
 from phm_dask.pairhough.proposals.pairs import make_pairs
-from phm_dask.pairhough.proposals.source import ProposalSource, Search
+from phm_dask.pairhough.proposals.source import ProposalSource, Search, search_all
 from phm_dask.pairhough.proposals.sweep import Sweep
 from phm_dask.pairhough.proposals.voter import Voter
 from phm_dask.pairhough.ranking.candidates import Candidates
 from phm_dask.pairhough.ranking.ranker import Ranker
 from phm_dask.pairhough.summary import Quality, summarise
-from phm_dask.pairhough.working_image import WorkingImage
+from phm_dask.pairhough.working_image import Mix, WorkingImage, grey_of
 from phm_dask.settings.features import SearchSettings
 
 _MOST_INSIDE = 0.8  # share of a box that may lie in a better one of its class
@@ -37,10 +38,13 @@ class PairHoughModel:
     """All stages work on the image resized by ``shrink``, which is below 1 for huge objects."""
 
     shrink: float
+    mix: Mix  # of the colours, into the grey that gradients are taken from
     voter: Voter
+    dense: DenseVoter | None
     swept: np.ndarray  # the views whose templates propose too
     ranker: Ranker
     max_iou: float  # between two objects of a class
+    uses_colour: bool  # false where training saw none
     quality: Quality | None = None
 
     @property
@@ -56,37 +60,41 @@ class PairHoughModel:
         return tuple(category.label for category in self.categories)
 
     @property
-    def uses_colour(self) -> bool:
-        return False
-
-    @property
     def overlap_limits(self) -> OverlapLimits:
         return OverlapLimits(self.max_iou, _MOST_INSIDE, _IOU_ACROSS_CLASSES)
 
     def detect(self, image: Image, search: SearchSettings) -> Detections:
         """Return every candidate, best first."""
-        working = WorkingImage(resized(image.grey, self.shrink))
+        working = self.working_image(image)
         (proposed,) = self.propose(working, search, [ALL_FOLDS])
         candidates = self.rank(working, proposed, ALL_FOLDS)
         return self.report(self.suppress_duplicates(self.in_range(candidates, search)))
 
+    def working_image(self, image: Image) -> WorkingImage:
+        source = image if self.uses_colour else Image(image.grey)
+        return WorkingImage(resized(grey_of(source, self.mix), self.shrink), source, self.shrink)
+
     @property
     def sources(self) -> list[ProposalSource]:
         sweep = Sweep(self.ranker.templates, self.ranker.views, self.swept)
-        return [self.voter, sweep] if len(self.swept) else [self.voter]
+        optional = self.dense, sweep if len(self.swept) else None
+        return [self.voter, *(source for source in optional if source)]
 
     def propose(
         self, image: WorkingImage, search: SearchSettings, folds: Sequence[int]
     ) -> Iterator[Search]:
         """Yield what all sources propose without each of these folds."""
         ranges = self.size_ranges(search)[self.ranker.views.classes]
-        searches = [source.search(image, ranges, folds) for source in self.sources]
-        return map(Search.joined, zip(*searches, strict=True))
+        return search_all(self.sources, image, ranges, folds)
 
     def rank(self, image: WorkingImage, proposed: Search, fold: int) -> Candidates:
         candidates = self.ranker.rank(image, proposed, fold)
         xy = candidates.boxes[:, :2]
-        return candidates[((xy >= 0) & (xy <= image.shape[::-1])).all(axis=1)]
+        candidates = candidates[((xy >= 0) & (xy <= image.shape[::-1])).all(axis=1)]
+        if self.ranker.cascade.thrifty:  # then round objects lie at angle 0, as people label them
+            rows = np.array([c.symmetry == ROUND for c in self.categories])[candidates.classes]
+            candidates.boxes[rows] = clipped(candidates.boxes[rows], image.shape)
+        return candidates
 
     def in_range(self, candidates: Candidates, search: SearchSettings) -> Candidates:
         """Keep the sizes and angles asked for. Symmetric objects take the angle that suits best."""
@@ -126,7 +134,7 @@ class PairHoughModel:
         return float(self.size_ranges(search).max()) / self.shrink
 
     def explain(self, image: Image, search: SearchSettings, min_score: float) -> Explanation:
-        found, grey = self.detect(image, search), resized(image.grey, self.shrink)
+        found, grey = self.detect(image, search), self.working_image(image).grey
         points = self.voter.keypoints(grey)
         pairs = make_pairs(self.voter.vocabulary.quantise(points), self.voter.pairing)
         ranges = self.size_ranges(search)[self.voter.views.classes]

@@ -9,6 +9,7 @@ from phm_dask.pairhough.categories import Category
 from phm_dask.pairhough.proposals.voter import Voter
 from phm_dask.settings.features import SearchSettings
 
+_ENOUGH_SCENES, _ENOUGH_OBJECTS = 10, 30  # with fewer, AP is uncertain by over 5 points
 _HEADINGS = {
     "labelled": "headings as labelled",
     "half turns": "labelled headings held only up to half turns, and were aligned",
@@ -28,6 +29,7 @@ class Quality:
     precision: float  # at a score of 0.5
     recall: float
     unlabelled: int  # confident detections that were taken for objects without labels
+    scenes: int | None  # different ones, with near-duplicates counted once
 
 
 def summarise(
@@ -83,4 +85,14 @@ def _quality(categories: Sequence[Category], quality: Quality) -> dict[str, str]
         f"proposal recall {quality.proposal_recall[measured].mean():.0%}; "
         f"precision {quality.precision:.0%} and recall {quality.recall:.0%} at score 0.5"
     )
+    reasons = []
+    if quality.scenes is not None and quality.scenes < _ENOUGH_SCENES:
+        scenes = "one scene" if quality.scenes == 1 else f"{quality.scenes} different scenes"
+        reasons.append(f"it rests on only {scenes}, with near-duplicates counted once")
+    if quality.objects[measured].min() < _ENOUGH_OBJECTS:
+        reasons.append(f"a class has fewer than {_ENOUGH_OBJECTS} objects")
+    if quality.unlabelled:
+        reasons.append("test labels that miss objects too will give a lower AP")
+    if reasons:
+        facts["caution"] = f"the estimate may not hold on new images: {'; '.join(reasons)}"
     return facts

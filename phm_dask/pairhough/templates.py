@@ -44,7 +44,9 @@ class HogTemplate:
         return Grid(self.weights.shape[1], self.weights.shape[2], _SAMPLES)
 
     def svm(self, fold: int = ALL_FOLDS) -> tuple[np.ndarray, float]:
-        return self.weights[members(fold)].mean(axis=0), float(self.biases[members(fold)].mean())
+        return self.weights[members(fold, len(self.biases))].mean(axis=0), float(
+            self.biases[members(fold, len(self.biases))].mean()
+        )
 
     def score(self, pyramid: Pyramid, boxes: Boxes, fold: int = ALL_FOLDS) -> np.ndarray:
         weights, bias = self.svm(fold)

@@ -40,7 +40,7 @@ def _ignored_by_detector(settings: Settings) -> dict[str, str]:
     if settings.pairs.single and settings.pairs.reach != _PUBLISHED_REACH:
         reasons["pairs.reach"] = "with pairs.single=true"
     if not settings.ranking.refine:
-        reasons["ranking.effort"] = "with ranking.refine=false"
+        reasons["ranking.effort"] = reasons["ranking.colour"] = "with ranking.refine=false"
     return reasons | _ignored_by_extractor(settings)
 
 

@@ -1,47 +1,188 @@
-"""The graphs of one round of the ranker's training: validate, sample and fit."""
+"""The graphs of the ranker's training: search the scenes, sample boxes, and fit to them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter, itemgetter
+from typing import Self
 
 import dask.bag as db
+import numpy as np
 from dask.delayed import delayed
 
 from phm_dask.graphs.cluster import compute, persist, shared
 from phm_dask.graphs.pairhough.training_set import TrainingSet
+from phm_dask.pairhough.model import PairHoughModel
+from phm_dask.pairhough.proposals.dense import DenseVoter
+from phm_dask.pairhough.proposals.voter import Voter
+from phm_dask.pairhough.ranking.cascade import Cascade
 from phm_dask.pairhough.ranking.refiner import Refiner
+from phm_dask.pairhough.summary import Quality
 from phm_dask.pairhough.templates import HogTemplate, template_grid
+from phm_dask.pairhough.training.ranking import budget as budgets
 from phm_dask.pairhough.training.ranking import mlp
-from phm_dask.pairhough.training.ranking.budget import Budget
+from phm_dask.pairhough.training.ranking.budget import RIGID, Budget
 from phm_dask.pairhough.training.ranking.samples import Sampler, Samples
 from phm_dask.pairhough.training.ranking.svm import fit_template, fit_view
 from phm_dask.pairhough.training.scenes.scene import Scene
-from phm_dask.pairhough.training.validation.out_of_fold import OutOfFold
-from phm_dask.pairhough.training.validation.probabilities import PartialLabels
-from phm_dask.pairhough.training.validation.quality import without_suspects
+from phm_dask.pairhough.training.validation import out_of_fold
+from phm_dask.pairhough.training.validation.out_of_fold import Coverage, Outcomes, OutOfFold
+from phm_dask.pairhough.training.validation.overlap import choose_max_iou
+from phm_dask.pairhough.training.validation.quality import measure, without_suspects
+from phm_dask.pairhough.training.validation.weighing import Weighing
 from phm_dask.seeds import generator
-
-Ensemble = list[mlp.Mlp]  # one refiner's MLPs, one for each fold
+from phm_dask.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
+class _Searched:
     """Out-of-fold predictions, which stay on the workers."""
 
     results: db.Bag  # for each scene, an `OutOfFold` or None
-    searched: int
+    count: int
 
-    def gather(self, name: str) -> list:
-        return compute(self.results.filter(bool).map(attrgetter(name)))[0]
+    @classmethod
+    def of(
+        cls, data: TrainingSet, budget: Budget, search: Callable[..., OutOfFold], **keywords: object
+    ) -> Self:
+        chosen = data.some(budget.scenes, budget.pixels)
+        results = data.scenes.map(_if_chosen, shared(chosen), search, **keywords)
+        return cls(persist(results, title="Searching held-out objects")[0], len(chosen))
+
+    def gather(self) -> tuple[Outcomes, Coverage]:
+        (parts,) = compute(self.results.filter(bool).map(attrgetter("outcomes", "coverage")))
+        outcomes, coverage = zip(*parts, strict=True)
+        return Outcomes.concatenate(outcomes), Coverage.concatenate(coverage)
 
 
-def validate(
-    data: TrainingSet, budget: Budget, search: Callable[..., OutOfFold], **keywords: object
-) -> Validation:
-    chosen = data.some(budget.scenes, budget.pixels)
-    results = data.scenes.map(_if_chosen, shared(chosen), search, **keywords)
-    return Validation(persist(results, title="Searching held-out objects")[0], len(chosen))
+@dataclass(frozen=True, eq=False)
+class RankerTraining:
+    """Training between two steps. Each step returns the next such state."""
+
+    data: TrainingSet
+    voter: Voter
+    dense: DenseVoter | None
+    budget: Budget
+    settings: Settings
+    sampler: Sampler
+    weighing: Weighing
+    searched: _Searched
+    ensembles: list[list[mlp.Mlp]]  # each refiner's MLPs
+    rounds: int = 0
+    templates: tuple[HogTemplate, ...] = ()
+    refiners: tuple[Refiner, ...] = ()
+    quality: Quality | None = None
+
+    @classmethod
+    def start(
+        cls,
+        data: TrainingSet,
+        voter: Voter,
+        dense: DenseVoter | None,
+        budget: Budget,
+        settings: Settings,
+    ) -> Self:
+        """Gather the proposals, which are the first negatives."""
+        sampler = budgets.make_sampler(data.plan, budget, data.categories, data.views, settings)
+        ensembles = [
+            mlp.new_ensemble(c, len(data.categories), settings.random_state)
+            for c in sampler.configs
+        ]
+        sources = shared((voter, dense) if dense else (voter,))
+        searched = _Searched.of(
+            data, RIGID, out_of_fold.search_votes, sources=sources, size_ranges=data.size_ranges
+        )
+        weighing = Weighing.prior(settings.ranking, dense is not None)
+        return cls(data, voter, dense, budget, settings, sampler, weighing, searched, ensembles)
+
+    def fit(self, effort: float) -> Self:
+        """Sample boxes, and fit each SVM and MLP in a task of its own. MLPs go on from before."""
+        sampler, seed = (
+            replace(self.sampler, searched=self.searched.count),
+            self.settings.random_state,
+        )
+        nodes = shared(sampler), shared(self.weighing)
+        drawing = db.map(_draw, self.data.scenes, self.searched.results, *nodes, seed, self.rounds)
+        (samples,) = persist(drawing, title="Sampling boxes")
+
+        views, configs, count = sampler.views, sampler.configs, len(sampler.template_positives)
+        rng = partial(generator, seed, "fit", self.rounds)
+        gathered = [
+            delayed(Samples.concatenate)(samples.map(itemgetter(index)))
+            for index in range(count + len(configs))
+        ]
+        templates = [
+            delayed(fit_template)(
+                gathered[view], view, template_grid(views.aspects[view]), rng(view)
+            )
+            for view in range(count)
+        ]
+        svms, ensembles = [], []
+        for config, ensemble, shown in zip(configs, self.ensembles, gathered[count:], strict=True):
+            svms.append(
+                [
+                    delayed(fit_view)(shown, view, config.folds, rng(view))
+                    for view in range(len(views))
+                ]
+            )
+            train, members = (
+                partial(delayed(mlp.train_mlp), shown, shared(config), effort),
+                zip(config.folds, ensemble, strict=True),
+            )
+            ensembles.append([train(shared(each), fold, rng(fold + 1)) for fold, each in members])
+        templates, svms, ensembles = compute(templates, svms, ensembles, title="Fitting the ranker")
+        refiners = tuple(
+            map(mlp.as_refiner, [config.descriptor for config in configs], ensembles, svms)
+        )
+        return replace(
+            self,
+            ensembles=ensembles,
+            rounds=self.rounds + 1,
+            templates=tuple(templates),
+            refiners=refiners,
+        )
+
+    def mine(self) -> Self:
+        """Predict out of fold, for hard negatives and for the first weights of the evidence."""
+        model = shared(self._model(self.weighing, budgets.mining_cascade(self.budget)))
+        searched = _Searched.of(self.data, self.budget, out_of_fold.predict, model=model)
+        outcomes, coverage = searched.gather()
+        weighing = self.weighing.fitted(outcomes)
+        quality = measure(outcomes, coverage, weighing, 1, self.data.different_scenes)
+        return replace(self, searched=searched, weighing=weighing, quality=quality)
+
+    def calibrated(self) -> PairHoughModel:
+        """Predict out of fold under changed conditions, for the scores and the estimate."""
+        scenes, repeats = self.data.different_scenes, budgets.repeats_for(self.data.plan)
+        cascade = budgets.cascade_for(self.budget, self.quality, scenes)
+        model, seed = shared(self._model(self.weighing, cascade)), self.settings.random_state
+        searched = _Searched.of(
+            self.data, RIGID, out_of_fold.predict_changed, model=model, repeats=repeats, seed=seed
+        )
+        outcomes, coverage = searched.gather()
+        weighing = self.weighing.fitted(outcomes, repeats)
+        quality = measure(outcomes, coverage, weighing, repeats, scenes)
+        return replace(self._model(weighing.for_new_scenes(scenes), cascade), quality=quality)
+
+    def _model(self, weighing: Weighing, cascade: Cascade) -> PairHoughModel:
+        data = self.data
+        ranker = weighing.ranker(
+            data.categories, data.views, self.templates, self.refiners, cascade
+        )
+        swept, max_iou = (
+            np.arange(len(data.views) if self.settings.voting.sweep else 0),
+            choose_max_iou(data.plan),
+        )
+        return PairHoughModel(
+            data.plan.shrink,
+            data.mix,
+            self.voter,
+            self.dense,
+            swept,
+            ranker,
+            max_iou,
+            data.has_colour,
+        )
 
 
 def _if_chosen(
@@ -50,61 +191,15 @@ def _if_chosen(
     return search(scene, **keywords) if scene.index in chosen else None
 
 
-def draw_samples(
-    data: TrainingSet,
-    sampler: Sampler,
-    seen: Validation,
-    calibration: PartialLabels,
-    doubt: float,
-    seed: int,
-    number: int,
-) -> db.Bag:
-    nodes = shared(replace(sampler, searched=seen.searched)), shared(calibration)
-    samples = db.map(_draw, data.scenes, seen.results, *nodes, doubt, seed, number)
-    return persist(samples, title="Sampling boxes")[0]
-
-
 def _draw(
     scene: Scene,
     seen: OutOfFold | None,
     sampler: Sampler,
-    calibration: PartialLabels,
-    doubt: float,
+    weighing: Weighing,
     seed: int,
     number: int,
 ) -> list[Samples]:
     rng = generator(seed, "samples", number, scene.index)
     if seen is None:
         return sampler.draw(scene, None, rng)
-    return sampler.draw(without_suspects(scene, seen, calibration, doubt), seen.hard_negatives, rng)
-
-
-def fit_stages(
-    sampler: Sampler,
-    samples: db.Bag,
-    ensembles: list[Ensemble],
-    effort: float,
-    seed: int,
-    number: int,
-) -> tuple[tuple[HogTemplate, ...], tuple[Refiner, ...], list[Ensemble]]:
-    """Each SVM and each MLP is a task, on a bounded sample. MLPs go on from last round."""
-    views, configs, count = sampler.views, sampler.configs, len(sampler.template_positives)
-    rng = partial(generator, seed, "fit", number)
-    gathered = [
-        delayed(Samples.concatenate)(samples.map(itemgetter(index)))
-        for index in range(count + len(configs))
-    ]
-    templates = [
-        delayed(fit_template)(gathered[view], view, template_grid(views.aspects[view]), rng(view))
-        for view in range(count)
-    ]
-    svms, training = [], []
-    for config, ensemble, shown in zip(configs, ensembles, gathered[count:], strict=True):
-        svms.append([delayed(fit_view)(shown, view, rng(view)) for view in range(len(views))])
-        train = partial(delayed(mlp.train_mlp), shown, shared(config), effort)
-        training.append(
-            [train(shared(each), fold, rng(fold)) for fold, each in enumerate(ensemble)]
-        )
-    templates, svms, ensembles = compute(templates, svms, training, title="Fitting the ranker")
-    refiners = map(mlp.as_refiner, [config.descriptor for config in configs], ensembles, svms)
-    return tuple(templates), tuple(refiners), ensembles
+    return sampler.draw(without_suspects(scene, seen, weighing), seen.hard_negatives, rng)

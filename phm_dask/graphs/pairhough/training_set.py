@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from itertools import groupby
 from typing import Self
 
 import dask.bag as db
@@ -11,8 +12,7 @@ from dask.delayed import delayed
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.image import Image, Source
-from phm_dask.files.images import image_shape, read_image
-from phm_dask.files.levels import Bands
+from phm_dask.files.images import image_shape, read_image, reads_by_window
 from phm_dask.graphs.cluster import bag_of, compute, persist, shared
 from phm_dask.pairhough.categories import Category, Views
 from phm_dask.pairhough.training.classes.crops import Crops
@@ -21,14 +21,17 @@ from phm_dask.pairhough.training.classes.statistics import (
     aligned_plan,
     class_statistics,
 )
+from phm_dask.pairhough.training.scenes import duplicates, grey_mix
 from phm_dask.pairhough.training.scenes.building import build_scene
 from phm_dask.pairhough.training.scenes.plan import (
     Plan,
+    ScenePlan,
     choose_images,
     fair_order,
     make_plan,
 )
 from phm_dask.pairhough.training.scenes.scene import GroundTruth, Scene
+from phm_dask.pairhough.working_image import Mix
 from phm_dask.seeds import generator
 from phm_dask.settings import Settings
 from phm_dask.settings.features import SearchSettings
@@ -43,6 +46,9 @@ class TrainingSet:
     categories: tuple[Category, ...]
     views: Views
     order: np.ndarray  # of the scenes, such that any first few show every view
+    has_colour: bool
+    mix: Mix
+    different_scenes: int  # that show examples, with near-duplicates counted once
 
     @property
     def examples(self) -> GroundTruth:
@@ -67,27 +73,57 @@ class TrainingSet:
     def of(cls, dataset: Dataset, settings: Settings) -> tuple[Self, Sequence[ClassStatistics]]:
         seed = settings.random_state
         dataset = choose_images(dataset, seed)
-        paths = bag_of([item.image for item in dataset], per_task=64)
-        plan = make_plan(dataset, compute(paths.map(image_shape), title="Image sizes")[0], seed)
-        loading = bag_of(list(enumerate(plan.scenes))).starmap(
-            build_scene, read=partial(_read, bands=settings.bands), shrink=plan.shrink, seed=seed
-        )
-        (scenes,) = persist(loading, title="Reading images")
-        classes = _class_statistics(scenes, plan, settings)
+        plan, scenes, originals = _read_scenes(dataset, settings)
+        if len(kept := duplicates.without_repeated_images(dataset, plan, originals)) < len(dataset):
+            plan, scenes, originals = _read_scenes(kept, settings)
+        plan, different = duplicates.with_folds(plan, originals, seed)
+        edges, in_colour = compute(scenes.map(grey_mix.edge_strengths), scenes.map(_is_in_colour))
+        mix = grey_mix.choose_mix(np.concatenate(edges))
+        classes = _class_statistics(_relabelled(scenes, plan, mix), plan, settings)
         plan, views = aligned_plan(classes, plan)
-        truths = bag_of([scene.truth for scene in plan.scenes])
-        (scenes,) = persist(db.map(_relabel, scenes, truths))
         shown = [scene.truth.views[scene.truth.examples] for scene in plan.scenes]
         order = fair_order(shown, generator(seed, "order"))
-        return cls(scenes, plan, tuple(each.category for each in classes), views, order), classes
+        scenes, categories = (
+            _relabelled(scenes, plan, mix),
+            tuple(each.category for each in classes),
+        )
+        return cls(scenes, plan, categories, views, order, any(in_colour), mix, different), classes
 
 
-def _read(source: Source, window: tuple[slice, slice], bands: Bands) -> Image:
-    return read_image(source, bands, colour=False, window=window)
+def _read_scenes(dataset: Dataset, settings: Settings) -> tuple[Plan, db.Bag, np.ndarray]:
+    """Return the plan, its scenes, and the example that each example is a near-duplicate of."""
+    seed, paths = settings.random_state, bag_of([item.image for item in dataset], per_task=64)
+    plan = make_plan(dataset, compute(paths.map(image_shape), title="Image sizes")[0], seed)
+    # The windows of one image are made together, so that it is decoded once.
+    numbered = groupby(enumerate(plan.scenes), lambda item: item[1].image or item[0])
+    images = bag_of([list(windows) for _, windows in numbered])
+    (scenes,) = persist(images.map(_build, plan.shrink, settings).flatten(), title="Reading images")
+    pictures = delayed(np.concatenate)(scenes.map(duplicates.thumbnails))
+    return plan, scenes, compute(delayed(duplicates.find_originals)(shared(plan), pictures))[0]
 
 
-def _relabel(scene: Scene, truth: GroundTruth) -> Scene:
-    return replace(scene, truth=truth)
+def _build(windows: list[tuple[int, ScenePlan]], shrink: float, settings: Settings) -> list[Scene]:
+    whole = cache(partial(read_image, bands=settings.bands))
+
+    def read(source: Source, window: tuple[slice, slice]) -> Image:
+        if len(windows) > 1 and reads_by_window(source):
+            return read_image(source, settings.bands, window=window)
+        return whole(source)[window]
+
+    return [
+        build_scene(index, plan, read, shrink, settings.random_state) for index, plan in windows
+    ]
+
+
+def _is_in_colour(scene: Scene) -> bool:
+    return scene.pixels.ndim == 3
+
+
+def _relabelled(scenes: db.Bag, plan: Plan, mix: Mix) -> db.Bag:
+    truths = shared([scene.truth for scene in plan.scenes])
+    return persist(
+        scenes.map(lambda s, truths: replace(s, truth=truths[s.index], mix=mix), truths)
+    )[0]
 
 
 def _class_statistics(scenes: db.Bag, plan: Plan, settings: Settings) -> Sequence[ClassStatistics]:

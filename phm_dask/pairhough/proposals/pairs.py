@@ -11,7 +11,6 @@ from phm_dask.settings.detector import PairSettings
 
 NEAREST = 0.75  # the least R / σ; each scale bin is one octave above the last
 ANGLE_BINS = 8
-MOST_PARTNERS = 32  # of one point, which bounds the pairs of repetitive textures
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,8 @@ def make_pairs(points: Points, settings: PairSettings) -> Pairs:
     order = np.argsort(cells, kind="stable")
     starts = np.searchsorted(cells[order], np.arange(shape[0] * shape[1] + 1))
     p = points[order]
-    first, second = _neighbours(p.places, p.scales, starts, *shape, side, settings.reach)
+    limits = settings.reach, min(settings.partners, len(points)), settings.nearest_first
+    first, second = _neighbours(p.places, p.scales, starts, shape[0], shape[1], side, *limits)
     return Pairs(
         *_normalise(
             first, second, p.places, p.scales, p.directions, p.words, p.weights, settings.reach
@@ -66,24 +66,48 @@ def _neighbours(
     columns: int,
     side: float,
     reach: int,
+    partners: int,
+    nearest_first: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """List each pair once, from its finer point, which limits the distance."""
-    first = np.empty(len(places) * MOST_PARTNERS + 1, np.int32)
-    second = np.empty(len(places) * MOST_PARTNERS + 1, np.int32)
+    first, second = np.empty((2, len(places) * partners), np.int32)
+    near, distances = np.empty(len(places) + 1, np.int32), np.empty(len(places) + 1, np.float32)
     count = 0
     for i in range(len(places)):
         x, y, radius = places[i].real, places[i].imag, 2 * NEAREST * 2**reach * scales[i]
         left, right = max(int((x - radius) / side), 0), min(int((x + radius) / side), columns - 1)
         top, bottom = max(int((y - radius) / side), 0), min(int((y + radius) / side), rows - 1)
-        limit = count + MOST_PARTNERS
+        found = 0
         for row in range(top, bottom + 1):
             for j in range(starts[row * columns + left], starts[row * columns + right + 1]):
                 squared = (places[j].real - x) ** 2 + (places[j].imag - y) ** 2
                 coarser = (scales[j] > scales[i]) | ((scales[j] == scales[i]) & (j > i))
                 suits = (squared < radius**2) & (squared >= (2 * NEAREST * scales[j]) ** 2)
-                first[count], second[count] = i, j
-                count += coarser & suits & (count < limit)  # no branch to mispredict
+                near[found], distances[found] = j, squared
+                found += coarser & suits  # no branch to mispredict
+        limit = np.float32(np.inf)
+        if nearest_first and found > partners:
+            limit = _kth_smallest(distances[:found], partners)
+        end = count + partners
+        for k in range(found):
+            if distances[k] <= limit and count < end:
+                first[count], second[count] = i, near[k]
+                count += 1
     return first[:count], second[:count]
+
+
+@inline
+def _kth_smallest(values: np.ndarray, k: int) -> np.float32:
+    """Bisect the bits of positive floats: counting vectorises, and sorting does not."""
+    bits = values.view(np.int32)
+    low, high = np.int32(0), np.int32(0x7F800000)
+    while low < high:
+        middle, count = np.int32(low + (high - low) // 2), 0
+        for i in range(len(bits)):
+            count += bits[i] <= middle
+        low, high = (low, middle) if count >= k else (np.int32(middle + 1), high)
+        low = high if count == k else low
+    return np.int32(high).view(np.float32)
 
 
 @kernel

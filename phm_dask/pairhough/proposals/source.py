@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Protocol
 
 import numpy as np
 
@@ -29,14 +29,23 @@ class Search:
     proposals: Proposals
     supports: Mapping[str, Support]
 
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        supports = {name: support for part in parts for name, support in part.supports.items()}
-        return cls(Proposals.concatenate([part.proposals for part in parts]), supports)
-
 
 class ProposalSource(Protocol):
     def search(
         self, image: WorkingImage, size_ranges: np.ndarray, folds: Sequence[int]
     ) -> Iterator[Search]:
         """Yield a search without each of these folds. Each view has a row of ``size_ranges``."""
+
+
+def search_all(
+    sources: Sequence[ProposalSource],
+    image: WorkingImage,
+    size_ranges: np.ndarray,
+    folds: Sequence[int],
+) -> Iterator[Search]:
+    """Join the searches of several sources, for each fold."""
+    for parts in zip(
+        *(source.search(image, size_ranges, folds) for source in sources), strict=True
+    ):
+        supports = {name: support for part in parts for name, support in part.supports.items()}
+        yield Search(Proposals.concatenate([part.proposals for part in parts]), supports)

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
+import cv2
 import numpy as np
 
 from phm_dask.features.codebook import KMeansCodebook
@@ -26,6 +27,16 @@ from phm_dask.settings.features import FeatureSettings
 _SIZE_SLACK = np.array([0.8, 1.25])  # votes scatter around an object's true size
 _NO_SUPPORT = 0.05  # added to the density of votes, so that its logarithm has a floor
 _MODES, _MODES_PER_AREA = 200, 0.6  # in any image, and for each smallest object that it could hold
+
+
+def brightened(grey: np.ndarray, gamma: float) -> np.ndarray:
+    return grey if gamma == 1 else cv2.LUT(grey, _tone_curve(gamma))
+
+
+@cache
+def _tone_curve(gamma: float) -> np.ndarray:
+    curve = (np.arange(256) + 16.0) ** gamma  # the offset keeps noise in black from growing
+    return np.rint(255 * (curve - curve[0]) / np.ptp(curve)).astype(np.uint8)
 
 
 def grey_spread(image: np.ndarray) -> float:
@@ -59,6 +70,7 @@ class Voter:
 
     features: FeatureSettings
     low_contrast: float  # images with a smaller `grey_spread` get a lower contrast threshold
+    gamma: float  # below 1, dark parts get more contrast, and so key points
     vocabulary: Vocabulary
     pairing: PairSettings
     table: VotingTable
@@ -87,7 +99,7 @@ class Voter:
                 features.contrast * spread / self.low_contrast, min(features.contrast, 1.0)
             )
             features = features.model_copy(update={"contrast": contrast})
-        return extract(image, features)
+        return extract(brightened(image, self.gamma), features)
 
     def pairs(self, image: np.ndarray) -> Pairs:
         return make_pairs(self.vocabulary.quantise(self.keypoints(image)), self.pairing)

@@ -15,4 +15,10 @@ class Candidates(Columns):
     boxes: Boxes
     classes: np.ndarray
     certainty: np.ndarray  # of the class, given that there is an object
-    evidence: np.ndarray  # (n, columns), as `Ranker.evidence` names them
+    evidence: np.ndarray  # (n, columns) for an object, as `Ranker.evidence` names them
+    class_evidence: np.ndarray  # (n, classes, columns), as `Ranker.class_evidence` names them
+
+
+def likeliest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's best class, and its probability by softmax."""
+    return logits.argmax(axis=1), 1 / np.exp(logits - logits.max(axis=1)[:, None]).sum(axis=1)

@@ -5,12 +5,14 @@ from typing import Protocol
 
 import numpy as np
 
-from phm_dask.features.hog import Grid, describe
+from phm_dask.features import colour
+from phm_dask.features.hog import BINS, Grid, describe
 from phm_dask.geometry.boxes import Boxes, padded
 from phm_dask.pairhough.working_image import WorkingImage
 
 SHAPE_STEPS = np.linspace(-2.4, 2.4, 16, endpoint=False)  # of log(width / height)
 SHAPE_RAMP = 0.6  # the change of that logarithm which takes one step's byte from 0 to 255
+_FAR_COLOURS = 0.1  # share of training samples in grey, and as many under a strong cast
 
 
 class BoxDescriptor(Protocol):
@@ -22,9 +24,17 @@ class BoxDescriptor(Protocol):
     def length(self) -> int: ...
 
     def describe(
-        self, image: WorkingImage, boxes: Boxes, blur: np.ndarray | float = 0
+        self, image: WorkingImage, boxes: Boxes, rng: np.random.Generator | None = None
     ) -> np.ndarray:
-        """Return (n, length) bytes. ``blur`` reads that many half octaves coarser."""
+        """Return (n, length) bytes. With ``rng``, each is as if from another camera."""
+
+    @property
+    def usual(self) -> np.ndarray:
+        """About the mean of each byte, as float32."""
+
+    @property
+    def cells(self) -> tuple[int, int]:
+        """The rows and columns of HOG cells that it starts with, which training may occlude."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +49,50 @@ class HogDescriptor:
         return self.grid.length + len(SHAPE_STEPS)
 
     def describe(
-        self, image: WorkingImage, boxes: Boxes, blur: np.ndarray | float = 0
+        self, image: WorkingImage, boxes: Boxes, rng: np.random.Generator | None = None
     ) -> np.ndarray:
+        blur = random_blur(len(boxes), rng) if rng else 0.0
         cells = describe(image.pyramid, padded(boxes, self.margin), self.grid, blur)
         shape = (np.log(boxes[:, 2:3] / boxes[:, 3:4]) - SHAPE_STEPS) * (255 / SHAPE_RAMP)
         shape = np.minimum(np.maximum(shape, 0), 255).astype(np.uint8)
         return np.hstack([cells.reshape(len(boxes), self.grid.length), shape])
+
+    @property
+    def usual(self) -> np.ndarray:
+        cell = [62] * BINS + [92] * (BINS // 2) + [155, 150]  # follows from the normalisation
+        usual = np.full(self.length, 128, np.float32)
+        usual[: self.grid.length] = np.tile(cell, self.grid.rows * self.grid.columns)
+        return usual
+
+    @property
+    def cells(self) -> tuple[int, int]:
+        return self.grid.rows, self.grid.columns
+
+
+def random_blur(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Return half octaves such that some boxes are read as if up to 2.4 times smaller."""
+    coarser = rng.uniform(0, 2.5, count) * (rng.random(count) < 0.3)
+    return rng.uniform(-0.5, 0.5, count) + coarser
+
+
+@dataclass(frozen=True)
+class ColourDescriptor:
+    """The colours and brightness of the box, and of its surroundings."""
+
+    margin: float
+
+    length = colour.LENGTH
+    cells = (0, 0)
+
+    def describe(
+        self, image: WorkingImage, boxes: Boxes, rng: np.random.Generator | None = None
+    ) -> np.ndarray:
+        cameras = np.broadcast_to(np.eye(3, dtype=np.float32), (len(boxes), 3, 3))
+        if rng:
+            cameras = colour.random_cameras(len(boxes), rng, _FAR_COLOURS)
+        windows = boxes * [1, 1, 1 + self.margin, 1 + self.margin, 1]
+        return colour.describe_colours(image.colours, windows, cameras)
+
+    @property
+    def usual(self) -> np.ndarray:
+        return np.where(np.arange(self.length) < 3 * colour.CELLS**2, 128, 30).astype(np.float32)

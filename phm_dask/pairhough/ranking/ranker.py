@@ -1,27 +1,26 @@
 """The cascade of refiners, or the paper's ranking by templates alone."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from phm_dask.detection.calibration import Calibration
 from phm_dask.features.pyramid import Pyramid
 from phm_dask.geometry.boxes import Boxes, sizes
-from phm_dask.geometry.overlap import nms
 from phm_dask.pairhough import evidence
 from phm_dask.pairhough.categories import Category, Views
-from phm_dask.pairhough.proposals.source import Proposals, Search, Support
-from phm_dask.pairhough.ranking.candidates import Candidates
+from phm_dask.pairhough.proposals.source import Proposals, Search
+from phm_dask.pairhough.ranking.candidates import Candidates, likeliest
+from phm_dask.pairhough.ranking.cascade import Cascade
 from phm_dask.pairhough.ranking.refiner import Predictions, Refiner
 from phm_dask.pairhough.templates import HogTemplate
 from phm_dask.pairhough.working_image import WorkingImage
 
 _TRIED_SIZES = (0.85, 1.0, 1.18)  # of boxes in a round hypothesis, when nothing refines them
 _ODD_SIZE = 0.02  # the likelihood of any size, since images may be taken from another distance
-_HOPELESS = -9.0  # log-odds
-_ROOM_AFTER_STAGE = (3, 2.2, 1.1)  # for doubtful boxes, in multiples of `_room`
-_CONVERGED_IOU, _CONVERGED_ANGLE = 0.75, 25.0  # two such boxes will end up as one
+_NEVER = -1e3  # a logit
+_MOST_COLOUR = 4.0  # log-odds; an object of an unseen colour must still be able to win
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,48 +34,85 @@ class Ranker:
     views: Views
     templates: tuple[HogTemplate, ...]
     refiners: tuple[Refiner, ...]
+    colour: Refiner | None  # rescores the boxes that the others have placed
     evidence: tuple[str, ...]  # the columns that the calibration weighs
     calibration: Calibration
+    class_evidence: tuple[str, ...]  # the columns that tell classes apart
+    class_weights: tuple[float, ...]
+    cascade: Cascade
 
     def rank(self, image: WorkingImage, search: Search, fold: int) -> Candidates:
-        proposals, supports = search.proposals, search.supports
         if not self.refiners:
-            return self._candidates(self._best_boxes(image.pyramid, proposals, fold), supports)
+            return self._candidates(self._best_boxes(image.pyramid, search.proposals, fold), search)
         # Each stage moves the boxes. Then the hopeless go, and those that converged on another.
         coarse, fine, *others = self.refiners
-        boxes, room = proposals.boxes, _room(len(proposals))
-        for refiner, share in zip((coarse, coarse, fine), _ROOM_AFTER_STAGE, strict=True):
-            seen = self._candidates(refiner.predict(image, boxes, fold), supports)
-            boxes = _promising(seen.boxes, self.calibration.log_odds(seen.evidence), share * room)
+        boxes = self.cascade.first(search.proposals, search.supports, image.grey.size)
+        started = len(boxes)
+        for stage, refiner in enumerate((coarse, coarse, fine)):
+            seen = self._candidates(refiner.predict(image, boxes, fold), search, last=False)
+            odds = self.calibration.log_odds(seen.evidence)
+            if self.cascade.thrifty:  # so that boxes which differ only by a symmetry can merge
+                seen.boxes[:, 4] %= self._periods[seen.classes]
+            boxes = self.cascade.after(stage, seen.boxes, odds, started)
         last = fine.predict(image, boxes, fold)
-        opinions = [last, *(other.predict(image, last.boxes, fold) for other in others)]
-        logits = np.mean([opinion.logits for opinion in opinions], axis=0)
-        margins = np.mean([opinion.margins for opinion in opinions], axis=0)
-        return self._candidates(Predictions(last.boxes, logits, margins), supports)
+        if others:
+            opinions = [last, *(other.predict(image, last.boxes, fold) for other in others)]
+            logits = np.mean([opinion.logits for opinion in opinions], axis=0)
+            last = Predictions(last.boxes, logits, np.mean([o.margins for o in opinions], axis=0))
+        colour = self.colour.predict(image, last.boxes, fold) if self.colour else None
+        return self._candidates(last, search, colour)
 
-    def _candidates(self, seen: Predictions, supports: Mapping[str, Support]) -> Candidates:
-        """Pick each box's class, and gather its evidence."""
-        size = sizes(seen.boxes)
-        classes, certainty = self._compete(size, seen.logits)
+    @cached_property
+    def _periods(self) -> np.ndarray:
+        return np.array([category.period for category in self.categories])
+
+    def _candidates(
+        self,
+        seen: Predictions,
+        search: Search,
+        colour: Predictions | None = None,
+        last: bool = True,
+    ) -> Candidates:
+        """Pick each box's class, and gather its evidence. What is not known yet counts as 0."""
+        size, count = sizes(seen.boxes), len(self.categories)
+        class_evidence = np.zeros((len(seen), count, len(self.class_evidence)))
+        classes, certainty = np.zeros(len(seen), np.int64), np.ones(len(seen))
+        if count > 1:
+            logits = {evidence.MLP: seen.logits, evidence.SIZE: self._size_logits(size)}
+            if colour is not None:
+                logits[evidence.COLOUR] = colour.logits
+            if last and evidence.PAIR_VOTES in self.class_evidence:
+                logits[evidence.PAIR_VOTES] = self._class_support(seen.boxes, search)
+            for index, name in enumerate(self.class_evidence):
+                class_evidence[..., index] = logits.get(name, 0)
+            classes, certainty = likeliest(class_evidence @ self.class_weights)
         views = self.views.nearest(classes, seen.boxes)
         own_margins = np.where(classes[:, None] == self.views.classes, seen.margins, -np.inf)
         columns = {
             evidence.SVM: own_margins.max(axis=1),
             evidence.MLP: seen.scores,
             evidence.SMALLNESS: np.log(size / self.views.small[views]).clip(-1, 0),
-            **{name: support(seen.boxes, views) for name, support in supports.items()},
+            **{name: support(seen.boxes, views) for name, support in search.supports.items()},
         }
-        table = np.column_stack([columns[name] for name in self.evidence])
-        return Candidates(seen.boxes, classes, certainty, table)
+        if colour is not None:
+            columns[evidence.COLOUR] = colour.scores.clip(-_MOST_COLOUR, _MOST_COLOUR)
+        table = np.empty((len(seen), len(self.evidence)))
+        for index, name in enumerate(self.evidence):
+            table[:, index] = columns.get(name, 0)
+        return Candidates(seen.boxes, classes, certainty, table, class_evidence)
 
-    def _compete(self, size: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _size_logits(self, size: np.ndarray) -> np.ndarray:
         """Size separates look-alike classes, but never decides alone."""
-        if len(self.categories) == 1:
-            return np.zeros(len(size), np.int64), np.ones(len(size))
         mean, spread = np.array([(c.log_size, c.log_size_spread) for c in self.categories]).T
         misfit = (np.log(size)[:, None] - mean) / spread
-        logits = logits + np.log(np.exp(-0.5 * misfit**2) * (0.1 / spread) + _ODD_SIZE)
-        return logits.argmax(axis=1), 1 / np.exp(logits - logits.max(axis=1)[:, None]).sum(axis=1)
+        return np.log(np.exp(-0.5 * misfit**2) * (0.1 / spread) + _ODD_SIZE)
+
+    def _class_support(self, boxes: Boxes, search: Search) -> np.ndarray:
+        """Return the (n, classes) log density of pair votes."""
+        count = len(self.categories)
+        each, classes = np.repeat(boxes, count, axis=0), np.tile(np.arange(count), len(boxes))
+        support = search.supports[evidence.PAIR_VOTES](each, self.views.nearest(classes, each))
+        return support.reshape(len(boxes), count)
 
     def _best_boxes(self, pyramid: Pyramid, proposals: Proposals, fold: int) -> Predictions:
         """Section 4.2: in each round hypothesis, keep the box that the class's SVMs like best."""
@@ -91,18 +127,5 @@ class Ranker:
             margins[views == view, view] = template.score(pyramid, boxes[views == view], fold)
         order = np.argsort(-margins.max(axis=1), kind="stable")
         best = order[np.unique(source[order], return_index=True)[1]]
-        voted = np.where(classes[:, None] == np.arange(len(self.categories)), 0.0, -np.inf)
+        voted = np.where(classes[:, None] == np.arange(len(self.categories)), 0.0, _NEVER)
         return Predictions(boxes[best], voted, margins[best])
-
-
-def _room(proposals: int) -> float:
-    """The number of objects grows more slowly than that of proposals."""
-    return 0.37 * proposals**0.8 + 10
-
-
-def _promising(boxes: Boxes, odds: np.ndarray, room: float) -> Boxes:
-    """Keep all likely boxes, and the best doubtful ones while there is room."""
-    best = np.argsort(-odds, kind="stable")[: int(2 * room + (odds > 0).sum())]
-    best = best[odds[best] > _HOPELESS]
-    distinct = best[nms(boxes[best], odds[best], _CONVERGED_IOU, max_angle=_CONVERGED_ANGLE)]
-    return boxes[distinct[: int(room + (odds[distinct] > 0).sum())]]

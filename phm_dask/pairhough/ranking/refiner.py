@@ -54,9 +54,10 @@ class Refiner:
 
     def forward(self, features: np.ndarray, fold: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the MLP's outputs and the SVMs' margins."""
-        weights, biases = self.weights[members(fold)], self.biases[members(fold)]
+        chosen = members(fold, len(self.biases))
+        weights, biases = self.weights[chosen], self.biases[chosen]
         sums = features.astype(np.float32) @ weights.reshape(biases.size, -1).T + biases.ravel()
         sums, hidden = sums.reshape(-1, *biases.shape).swapaxes(0, 1), self.output_weights.shape[2]
-        outputs = np.maximum(sums[..., :hidden], 0) @ self.output_weights[members(fold)].mT
-        outputs += self.output_biases[members(fold), None]
+        outputs = np.maximum(sums[..., :hidden], 0) @ self.output_weights[chosen].mT
+        outputs += self.output_biases[chosen, None]
         return outputs.sum(axis=0) / len(biases), sums[..., hidden:].sum(axis=0) / len(biases)

@@ -4,10 +4,13 @@ records:
     builds: phm_dask.pairhough.model:PairHoughModel
     fields:
       shrink: float
+      mix: list of float
       voter: Voter
+      dense: DenseVoter | none
       swept: int64[swept views]
       ranker: Ranker
       max_iou: float
+      uses_colour: bool
       quality: Quality | none
 
   PairSettings:
@@ -40,6 +43,7 @@ records:
     fields:
       features: FeatureSettings
       dull: float as low_contrast
+      gamma: float
       vocabulary: Vocabulary
       pairing: PairSettings
       table: VotingTable
@@ -72,6 +76,21 @@ records:
       offsets: int32[keys + 1]
       rows: int16[votes, 6]
 
+  DenseVoter:
+    builds: phm_dask.pairhough.proposals.dense:DenseVoter
+    fields:
+      layers: list of Layer
+      views: Views
+      finest: float
+      usual_least: float
+      most_votes: int
+
+  Layer:
+    builds: phm_dask.pairhough.proposals.dense:Layer
+    fields:
+      weights: float32[side, side, channels, filters]
+      biases: float32[filters]
+
   Template:
     builds: phm_dask.pairhough.templates:HogTemplate
     fields:
@@ -85,13 +104,25 @@ records:
       views: Views
       templates: list of Template
       refiners: list of Refiner
+      colour: Refiner | none
       evidence: list of str
       calibration: Calibration
+      class_evidence: list of str
+      class_weights: list of float
+      cascade: Cascade
+
+  Cascade:
+    builds: phm_dask.pairhough.ranking.cascade:Cascade
+    fields:
+      proposals: float
+      shares: list of float
+      hopeless: float
+      thrifty: bool
 
   Refiner:
     builds: phm_dask.pairhough.ranking.refiner:Refiner
     fields:
-      window: Window as descriptor
+      window: Window | ColourDescriptor as descriptor
       weights: float32[folds, hidden + views, inputs]
       biases: float32[folds, hidden + views]
       output_weights: float32[folds, outputs, hidden]
@@ -101,6 +132,11 @@ records:
     builds: phm_dask.pairhough.ranking.descriptors:HogDescriptor
     fields:
       grid: Grid
+      margin: float
+
+  ColourDescriptor:
+    builds: phm_dask.pairhough.ranking.descriptors:ColourDescriptor
+    fields:
       margin: float
 
   Grid:
@@ -119,6 +155,7 @@ records:
       precision: float
       recall: float
       unlabelled: int
+      scenes: int | none
 
 constants:
   phm_dask.pairhough.folds:FOLDS: 3
@@ -136,3 +173,23 @@ constants:
   phm_dask.pairhough.ranking.box_coder:SCALE_UNIT: 0.16
   phm_dask.pairhough.ranking.box_coder:ANGLE_UNIT: 14.0
   phm_dask.pairhough.ranking.refiner:BACKWARDS: 5
+  phm_dask.features.channels:CELL: 3
+  phm_dask.features.channels:CHANNELS: 12
+  phm_dask.features.channels:_SURROUNDINGS: 5
+  phm_dask.features.channels:_NOISE: 1.2
+  phm_dask.features.channels:_HALF_CHROMA: 24.0
+  phm_dask.features.colour:SIDE: 16
+  phm_dask.features.colour:CELLS: 4
+  phm_dask.features.colour:RIM: 2
+  phm_dask.features.colour:LUMA_BINS: 3
+  phm_dask.features.colour:CHROMA_BINS: 5
+  phm_dask.features.colour:CONTRAST_BINS: 8
+  phm_dask.features.colour:HALF_CHROMA: 0.22
+  phm_dask.pairhough.proposals.dense:ALONG: 8
+  phm_dask.pairhough.proposals.dense:STRIDE: 2
+  phm_dask.pairhough.proposals.dense:RIM: 5
+  phm_dask.pairhough.proposals.dense:HEADING: 5
+  phm_dask.pairhough.proposals.dense:HARMONICS: [1, 2, 4]
+  phm_dask.pairhough.proposals.dense:NO_VOTE: -4.0
+  phm_dask.pairhough.proposals.dense:SURE_VOTE: 0.5
+  phm_dask.pairhough.ranking.ranker:_MOST_COLOUR: 4.0

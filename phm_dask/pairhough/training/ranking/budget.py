@@ -8,14 +8,24 @@ import numpy as np
 from phm_dask.features.hog import Grid
 from phm_dask.geometry.boxes import padded
 from phm_dask.pairhough.categories import Category, Views
-from phm_dask.pairhough.ranking.descriptors import HogDescriptor
+from phm_dask.pairhough.folds import ALL_FOLDS
+from phm_dask.pairhough.ranking.cascade import Cascade
+from phm_dask.pairhough.ranking.descriptors import ColourDescriptor, HogDescriptor
+from phm_dask.pairhough.summary import Quality
+from phm_dask.pairhough.training.dense.fitting import DenseConfig
 from phm_dask.pairhough.training.ranking.samples import RefinerConfig, Sampler
 from phm_dask.pairhough.training.ranking.targets import EXACT, ROUGH
 from phm_dask.pairhough.training.scenes.plan import Plan, share_out
+from phm_dask.settings import Settings
 from phm_dask.settings.detector import RankingSettings
 
 _TEMPLATE_SAMPLES = 16_000  # negatives, shared out among the views, and half as many positives
 _SCENE_AUGMENTATIONS = 120  # at least, over all scenes
+_COLOUR_SAMPLES, _COLOUR_STEPS, _COLOUR_MARGIN = 14_000, 700, 0.25
+_FEW_MISSES, _MANY_SCENES, _MOST_DOUBT = 0.02, 10, 2.5
+_VALIDATIONS = 64  # searches of a scene, in all
+FIRST_ROUND = 0.5  # share of the steps: it has only easy negatives. A third round gains nothing.
+_WELL_SAMPLED, _VARIED_AP = 60, 0.62  # rigid classes have 0.75 or more after the first round
 _PASTED_MARGIN = -0.2  # surroundings that were made up say nothing about the objects
 
 
@@ -34,40 +44,67 @@ class RefinerSize:
 
 @dataclass(frozen=True)
 class Budget:
+    dense: DenseConfig
     refiners: tuple[RefinerSize, ...]
+    cascade: Cascade
     distorted: float  # share of the scenes' augmentations
     scenes: int  # that are searched for negatives
     pixels: float  # in those
 
 
 RIGID = Budget(
+    DenseConfig((16, 16, 32), 3500, 8000, 7000, votes=160),
     (
-        RefinerSize(42, 4, 0.3, 56, 2400, 56_000, 36_000),
+        RefinerSize(42, 3, 0.3, 72, 3200, 56_000, 36_000),
         RefinerSize(72, 5, 0.1, 56, 1300, 36_000, 30_000),
     ),
+    Cascade(80, (1.9, 1.0, 0.5), -7.0),
     distorted=0.7,
     scenes=250,
     pixels=32e6,
 )
-# For classes that votes miss too often. A second window, with surroundings, errs differently.
+# For classes that those miss too often. A second window, with surroundings, errs differently.
 VARIED = Budget(
+    DenseConfig((32, 32, 48), 12_000, 16_000, 12_000, votes=600),
     (
         RefinerSize(48, 4, 0.3, 96, 2500, 45_000, 60_000),
         RefinerSize(90, 5, 0.1, 128, 3000, 45_000, 95_000),
         RefinerSize(110, 4, 0.55, 128, 3000, 45_000, 95_000),
     ),
+    Cascade(300, (3.5, 2.4, 1.2), -8.0),
     distorted=0.25,  # such classes vary enough by themselves
     scenes=700,
     pixels=200e6,
 )
 
 
-def rounds(budget: Budget) -> list[tuple[float, Budget]]:
-    """Return each round's share of the training steps, and how widely it then searches.
+def is_varied(quality: Quality | None) -> bool:
+    """Tell whether well-sampled classes, such as people, are beyond the first small networks."""
+    if quality is None:
+        return False
+    sampled = quality.average_precision[quality.objects >= _WELL_SAMPLED]
+    return len(sampled) > 0 and bool(np.mean(sampled) < _VARIED_AP)
 
-    The first has only easy negatives, the last one's search mines none, and a third gains nothing.
-    """
-    return [(0.5, budget), (1.0, replace(budget, scenes=RIGID.scenes))]
+
+def mining_cascade(budget: Budget) -> Cascade:
+    """Mining wants more false positives than detection does."""
+    return Cascade(3 * budget.cascade.proposals, (3, 2.2, 1.1), -9.0)
+
+
+def repeats_for(plan: Plan) -> int:
+    """Return under how many conditions each scene is validated."""
+    return int(np.clip(_VALIDATIONS / len(plan.scenes), 1, 5))
+
+
+def cascade_for(budget: Budget, quality: Quality | None, different_scenes: int) -> Cascade:
+    """Refine more proposals where objects are often missed, or where few scenes cannot tell."""
+    known = quality is not None and quality.objects.any()
+    miss_rate = 1 - np.nanmean(quality.average_precision) if quality and known else 0
+    doubt = np.sqrt(max(miss_rate / _FEW_MISSES, _MANY_SCENES / different_scenes))
+    doubt = float(np.clip(doubt, 1, _MOST_DOUBT))
+    usual = budget.cascade
+    shares = tuple(share * doubt**0.6 for share in usual.shares)
+    return Cascade(usual.proposals * doubt, shares, usual.hopeless - 2 * (doubt - 1))
 
 
 def refiner_configs(
@@ -77,7 +114,7 @@ def refiner_configs(
     examples = plan.truth[plan.truth.examples]
     objects = np.bincount(examples.classes)
     pasted = np.mean([scene.margin > 0 for scene in plan.scenes if len(scene.truth)]) > 0.5
-    growth = min(len(objects) ** 0.25, 2)
+    growth = min(len(objects) ** 0.2, 1.7)
     patience = np.clip(np.sqrt(len(examples) / 400), 0.4, 1)  # few examples are soon learned
     configs = []
     for index, size in enumerate(budget.refiners if settings.refine else ()):
@@ -91,8 +128,17 @@ def refiner_configs(
                 share_out(size.positives, objects),
                 size.negatives,
                 hidden=8 * round(size.hidden * growth / 8),
-                steps=int(np.ceil(size.steps * growth * patience * settings.effort)),
+                steps=int(np.ceil(size.steps * patience * settings.effort)),
             )
+        )
+    if configs:  # it only places boxes, and no score comes from it, so one MLP will do
+        configs[0] = replace(configs[0], folds=(ALL_FOLDS,))
+    if configs and settings.colour:
+        positives, negatives = share_out(_COLOUR_SAMPLES, objects), _COLOUR_SAMPLES
+        steps = int(np.ceil(_COLOUR_STEPS * growth * settings.effort))
+        descriptor = ColourDescriptor(_COLOUR_MARGIN)
+        configs.append(
+            RefinerConfig(descriptor, EXACT, 0.45, 0.85, positives, negatives, 48, steps)
         )
     return tuple(configs)
 
@@ -102,14 +148,14 @@ def make_sampler(
     budget: Budget,
     categories: Sequence[Category],
     views: Views,
-    configs: tuple[RefinerConfig, ...],
-    sweeps: bool,
+    settings: Settings,
 ) -> Sampler:
+    configs, sweeps = refiner_configs(plan, budget, settings.ranking), settings.voting.sweep
     in_views = np.bincount(plan.truth.views[plan.truth.examples])
     per_view = _TEMPLATE_SAMPLES / np.sqrt(len(views))
     template_positives = 0.5 * per_view / in_views if sweeps or not configs else np.empty(0)
     augmentations = 2 * max(
-        round(_SCENE_AUGMENTATIONS / 2 / len(plan.scenes)), 1 + (len(configs) > 2)
+        round(_SCENE_AUGMENTATIONS / 2 / len(plan.scenes)), 1 + (budget is VARIED)
     )
     return Sampler(
         categories, views, configs, template_positives, per_view, augmentations, budget.distorted

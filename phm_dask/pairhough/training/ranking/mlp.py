@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from phm_dask.compiled import kernel
-from phm_dask.features.hog import BINS, CHANNELS, Grid
-from phm_dask.pairhough.folds import FOLDS
-from phm_dask.pairhough.ranking.descriptors import HogDescriptor
+from phm_dask.features.hog import CHANNELS
+from phm_dask.pairhough.ranking.descriptors import BoxDescriptor
 from phm_dask.pairhough.ranking.refiner import BACKWARDS, CLASSES, DELTAS, Refiner
+from phm_dask.pairhough.training.adam import Adam
 from phm_dask.pairhough.training.ranking.samples import RefinerConfig, Samples
 from phm_dask.pairhough.training.ranking.targets import UNKNOWN
 from phm_dask.seeds import generator
@@ -23,14 +23,6 @@ _FIRST_CLASS, _DELTA_COUNT = CLASSES.start, DELTAS.stop  # numba cannot read sli
 _SCALE = 1 / 64  # brings the bytes near unit spread
 
 
-def _centres(inputs: int, grid: Grid) -> np.ndarray:
-    """Return the usual value of each input, which follows from how cells are normalised."""
-    cell = [62] * BINS + [92] * (BINS // 2) + [155, 150]
-    centres = np.full(inputs, 128, np.float32)
-    centres[: grid.length] = np.tile(cell, grid.rows * grid.columns)
-    return centres
-
-
 @dataclass(frozen=True, eq=False)
 class Mlp:
     """Each layer's last column is its bias. Inputs are centred and scaled."""
@@ -42,7 +34,7 @@ class Mlp:
 def new_ensemble(config: RefinerConfig, classes: int, seed: int) -> list[Mlp]:
     """Return an untrained MLP for each fold."""
     inputs, hidden, ensemble = config.descriptor.length, config.hidden, []
-    for fold in range(FOLDS):
+    for fold in range(len(config.folds)):
         rng = generator(seed, "member", inputs, fold)
         first = rng.normal(0, inputs**-0.5, (hidden, inputs + 1))
         second = rng.normal(0, 0.3 * hidden**-0.5, (CLASSES.start + classes, hidden + 1))
@@ -51,12 +43,12 @@ def new_ensemble(config: RefinerConfig, classes: int, seed: int) -> list[Mlp]:
 
 
 def as_refiner(
-    descriptor: HogDescriptor, mlps: list[Mlp], svms: list[tuple[np.ndarray, np.ndarray]]
+    descriptor: BoxDescriptor, mlps: list[Mlp], svms: list[tuple[np.ndarray, np.ndarray]]
 ) -> Refiner:
     """Fold the scaling of the inputs into the hidden layer, and append each view's SVM to it."""
     hidden, output = np.array([m.hidden for m in mlps]), np.array([m.output for m in mlps])
     weights = hidden[..., :-1] * np.float32(_SCALE)
-    biases = hidden[..., -1] - weights @ _centres(descriptor.length, descriptor.grid)
+    biases = hidden[..., -1] - weights @ descriptor.usual
     weights = np.concatenate([weights, *(w[:, None] for w, _ in svms)], axis=1)
     biases = np.column_stack([biases, *(b for _, b in svms)])
     return Refiner(descriptor, weights, biases, output[..., :-1].copy(), output[..., -1].copy())
@@ -75,23 +67,20 @@ def train_mlp(
     rows = np.flatnonzero(samples.folds != fold)
     if not len(rows):
         return mlp
-    grid, steps = config.descriptor.grid, int(np.ceil(effort * config.steps))
+    descriptor, steps = config.descriptor, int(np.ceil(effort * config.steps))
     epochs = [rng.permutation(rows) for _ in range(steps * _BATCH // len(rows) + 1)]
     batches = np.resize(np.concatenate(epochs), (steps, _BATCH))
-    layers = mlp.hidden, mlp.output
-    moments = [np.zeros((2, layer.size), np.float32) for layer in layers]
+    adam = Adam([mlp.hidden, mlp.output], _DECAY)
     inputs = np.ones((_BATCH, mlp.hidden.shape[1]), np.float32)
     keep = (rng.random(4 * inputs.shape[1]) > _DROPOUT) * np.float32(_SCALE / (1 - _DROPOUT))
-    centres = _centres(samples.features.shape[1], grid)
+    centres = descriptor.usual
     targets = samples.classes, samples.fits, samples.backwards, samples.deltas
-    shape = grid.rows, grid.columns
+    shape = descriptor.cells
     for step, batch in enumerate(batches, 1):
         donors, draws = batches[rng.integers(steps)], rng.random((_BATCH, 6))
         _augment(samples.features, batch, donors, centres, keep, *shape, draws, inputs)
         gradient = gradients(mlp, inputs, *(target[batch] for target in targets))
-        rate = _RATE * min(step / 20, 1.02 - step / steps)
-        for layer, derivative, moment in zip(layers, gradient, moments, strict=True):
-            _adam(layer.reshape(-1), derivative.reshape(-1), moment, rate, step)
+        adam.step(gradient, _RATE * min(step / 20, 1.02 - step / steps))
     return mlp
 
 
@@ -165,7 +154,7 @@ def _augment(
         source, target = features[batch[n]], inputs[n]
         for j in range(length):
             target[j] = (np.float32(source[j]) - centres[j]) * mask[j]
-        if draws[n, 1] < _OCCLUDED:
+        if rows and draws[n, 1] < _OCCLUDED:
             height, width = 1 + int(draws[n, 2] * rows * 0.6), 1 + int(draws[n, 3] * columns * 0.6)
             top = int(draws[n, 4] * (rows - height + 1))
             left = int(draws[n, 5] * (columns - width + 1))
@@ -174,20 +163,3 @@ def _augment(
                 first = (y * columns + left) * CHANNELS
                 for j in range(np.uint64(first), np.uint64(first + width * CHANNELS)):
                     target[j] = (np.float32(source[j]) - centres[j]) * mask[j]
-
-
-@kernel
-def _adam(
-    weights: np.ndarray, gradient: np.ndarray, moments: np.ndarray, rate: float, step: int
-) -> None:
-    shrink = np.float32(1 - rate * _DECAY)
-    stride = np.float32(rate * np.sqrt(1 - 0.99**step) / (1 - 0.9**step))
-    mean, square = moments[0], moments[1]
-    for j in range(len(weights)):
-        derivative = gradient[j] + np.float32(
-            1e-12
-        )  # keeps the moments of idle units from going denormal
-        mean[j] += np.float32(0.1) * (derivative - mean[j])
-        square[j] += np.float32(0.01) * (derivative * derivative - square[j])
-        spread = np.sqrt(square[j]) + np.float32(1e-4)
-        weights[j] = weights[j] * shrink - stride * mean[j] / spread

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from phm_dask.columns import Columns
-from phm_dask.geometry.boxes import Boxes, as_boxes, rotated, sizes
-from phm_dask.pairhough.categories import Category, Views
+from phm_dask.geometry.boxes import Boxes, as_boxes, axis_aligned_sides, rotated, sizes
+from phm_dask.pairhough.categories import ROUND, Category, Views
+from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.proposals.source import Proposals
 from phm_dask.pairhough.ranking.box_coder import BoxCoder
-from phm_dask.pairhough.ranking.descriptors import HogDescriptor
+from phm_dask.pairhough.ranking.descriptors import BoxDescriptor, random_blur
 from phm_dask.pairhough.templates import template_features, template_grid
 from phm_dask.pairhough.training.ranking.targets import (
     BACKGROUND,
@@ -21,9 +23,12 @@ from phm_dask.pairhough.training.ranking.targets import (
     periods,
     targets_of,
 )
+from phm_dask.pairhough.training.scenes.changes import cut_by_border
 from phm_dask.pairhough.training.scenes.distortion import distort
 from phm_dask.pairhough.training.scenes.scene import Scene, mirrored, symmetric_rotations
 from phm_dask.pairhough.working_image import WorkingImage
+
+_CUT = 0.3  # share of the scenes' augmentations in which the border cuts an object
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +56,7 @@ class HardNegatives:
 class RefinerConfig:
     """What one refiner is trained on, and for how long."""
 
-    descriptor: HogDescriptor
+    descriptor: BoxDescriptor
     tolerance: Tolerance
     jitter: float  # of positives, in the units of `BoxCoder`
     from_candidates: float  # the greatest share of the negatives
@@ -59,6 +64,7 @@ class RefinerConfig:
     negatives: float  # in all
     hidden: int
     steps: int
+    folds: tuple[int, ...] = tuple(range(FOLDS))  # that its MLPs and SVMs leave out, one each
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,10 +96,12 @@ class Sampler:
                     self._mirror(scene, hard_negatives),
                     1.0 * mirrors,
                 )
+            if rng.random() < _CUT:
+                augmented = cut_by_border(augmented, rng)
+            image = augmented.working
             if rng.random() < self.distorted:
                 extent = np.median(extents) if len(extents) else self.views.small.mean()
-                augmented = replace(augmented, pixels=distort(augmented.pixels, extent, rng))
-            image = WorkingImage(augmented.image.grey)
+                image = replace(image, grey=distort(image.grey, extent, rng))
             draw = _Draw(self, augmented, its_negatives, shares / self.augmentations, image, rng)
             for_templates = [
                 draw.for_template(view) for view in range(len(self.template_positives))
@@ -119,7 +127,7 @@ class Sampler:
             hard_negatives = HardNegatives(
                 flipped(hard_negatives.proposals), flipped(hard_negatives.candidates)
             )
-        return Scene(scene.index, scene.pixels[:, ::-1].copy(), truth), hard_negatives
+        return replace(scene, pixels=cv2.flip(scene.pixels, 1), truth=truth), hard_negatives
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +178,9 @@ class _Draw:
         targets = targets_of(shown, self.scene.truth, self.sampler.categories, EXACT)
         kept = (targets.classes == BACKGROUND) | (targets.classes == views.classes[view])
         targets = targets[kept]
-        features = template_features(self.image.pyramid, shown[kept], grid, self._blur(kept.sum()))
+        features = template_features(
+            self.image.pyramid, shown[kept], grid, random_blur(kept.sum(), rng)
+        )
         return self._samples(features, shown[kept], targets, np.empty((len(targets), 0)))
 
     def _described(self, boxes: Boxes, config: RefinerConfig) -> Samples:
@@ -181,8 +191,12 @@ class _Draw:
         holds, deltas = targets.objects >= 0, np.full((len(boxes), 5), np.nan)
         period = np.minimum(periods(categories)[targets.classes[holds]], 180)
         objects = truth.boxes[targets.objects[holds]]
+        # A round object's sides are its extents along the box's own axes, whatever those are.
+        is_round = np.array([c.symmetry == ROUND for c in categories])[targets.classes[holds]]
+        seen = rotated(objects[is_round], -boxes[holds][is_round, 4])
+        objects[is_round, 2:4] = axis_aligned_sides(seen, roundness=2)
         deltas[holds] = BoxCoder(config.descriptor.margin).encode(boxes[holds], objects, period)
-        features = config.descriptor.describe(self.image, boxes, self._blur(len(boxes)))
+        features = config.descriptor.describe(self.image, boxes, self.rng)
         return self._samples(features, boxes, targets, deltas)
 
     def _samples(
@@ -219,6 +233,7 @@ class _Draw:
         return as_boxes(np.concatenate([chosen, anywhere]))
 
     def _mostly_best(self, found: Proposals, count: int) -> Boxes:
+        found = found[(found.boxes[:, :2] < self.image.shape[::-1]).all(axis=1)]
         ranks = np.arange(len(found)) * self.rng.exponential(size=len(found))
         return found.boxes[np.argsort(ranks)[:count]]
 
@@ -227,11 +242,6 @@ class _Draw:
         noise = self.rng.normal(size=(count, 5))
         noise[:, 2:4] = noise[:, 2:4] @ [[0.95, 0.95], [0.45, -0.45]]
         return noise
-
-    def _blur(self, count: int) -> np.ndarray:
-        """Some samples are read as if they were up to 2.4 times smaller."""
-        coarser = self.rng.uniform(0, 2.5, count) * (self.rng.random(count) < 0.3)
-        return self.rng.uniform(-0.5, 0.5, count) + coarser
 
     def _quota(self, total: float) -> int:
         return int(total / self.sampler.searched / self.sampler.augmentations + self.rng.random())

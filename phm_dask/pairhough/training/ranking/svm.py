@@ -4,6 +4,8 @@ On a refiner's 42,000 samples, scikit-learn's LinearSVC reaches the same objecti
 more slowly, because it first copies the bytes into a sparse matrix of doubles.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from phm_dask.compiled import kernel
@@ -20,14 +22,14 @@ _VISITS = 120_000  # of samples, over all epochs
 
 
 def fit_view(
-    samples: Samples, view: int, rng: np.random.Generator
+    samples: Samples, view: int, folds: Sequence[int], rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each fold's weights and bias, for a view's well-placed boxes against background."""
     positive = (samples.views == view) & (samples.fits > _WELL_PLACED) & (samples.backwards == 0)
     signs = np.where(positive, 1, -1).astype(np.float32)
     used = positive | (samples.classes == BACKGROUND)
     svms = []
-    for fold in range(FOLDS):
+    for fold in folds:
         rows = np.flatnonzero(used & (samples.folds != fold))
         cost, epochs = _REGULARITY / (len(rows) + 1), min(_VISITS // (len(rows) + 1) + 1, 15)
         svms.append(fit_svm(samples.features, signs, rows, cost, epochs, rng))
@@ -35,7 +37,7 @@ def fit_view(
 
 
 def fit_template(samples: Samples, view: int, grid: Grid, rng: np.random.Generator) -> HogTemplate:
-    weights, biases = fit_view(samples, view, rng)
+    weights, biases = fit_view(samples, view, range(FOLDS), rng)
     return HogTemplate(weights.reshape(FOLDS, grid.rows, grid.columns, CHANNELS), biases)
 
 

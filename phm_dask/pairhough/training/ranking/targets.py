@@ -8,7 +8,7 @@ import numpy as np
 from phm_dask.columns import Columns
 from phm_dask.geometry.boxes import Boxes, angle_error, padded
 from phm_dask.geometry.overlap import iou
-from phm_dask.pairhough.categories import ROUND, Category
+from phm_dask.pairhough.categories import Category
 from phm_dask.pairhough.training.scenes.scene import GroundTruth
 
 BACKGROUND, UNKNOWN = -1, -2  # in place of a class
@@ -39,7 +39,7 @@ class Targets(Columns):
 
 def periods(categories: Sequence[Category]) -> np.ndarray:
     """Return the rotation, in degrees, after which each class looks the same."""
-    return np.array([1e-6 if c.symmetry == ROUND else 360 / c.symmetry for c in categories])
+    return np.array([c.period for c in categories])
 
 
 def within_reach(boxes: Boxes, truth: GroundTruth, categories: Sequence[Category]) -> np.ndarray:

@@ -32,14 +32,16 @@ def clutter(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
 
 
 def collage(
-    shape: tuple[int, int], pieces: Sequence[np.ndarray], rng: np.random.Generator
+    shape: tuple[int, ...], pieces: Sequence[np.ndarray], rng: np.random.Generator
 ) -> np.ndarray:
     """Cover a canvas with pieces of background, or with clutter if there are none."""
     if not pieces:
-        return clutter(shape, rng)
+        return np.tile(clutter((shape[0], shape[1]), rng).T, (*shape[2:], 1, 1)).T.copy()
     canvas = np.full(shape, pieces[0].mean(), np.uint8)
     zoom = np.exp(rng.uniform(0, 1.2))  # enlarged pieces give calmer, larger structures
-    step_y, step_x = np.maximum(1.1 * zoom * np.min([piece.shape for piece in pieces], axis=0), 1)
+    step_y, step_x = np.maximum(
+        1.1 * zoom * np.min([piece.shape[:2] for piece in pieces], axis=0), 1
+    )
     for top in np.arange(-rng.uniform(0.2, 1) * step_y, shape[0], step_y):
         for left in np.arange(-rng.uniform(0.2, 1) * step_x, shape[1], step_x):
             piece = pieces[int(rng.integers(len(pieces)))][:, :: rng.choice([-1, 1])]
@@ -54,11 +56,15 @@ def paste(
 
     Its edge continues outwards and fades slowly, while the canvas's fine detail starts at once.
     """
-    reach = max(round(_REACH * min(piece.shape)), 2)
+    reach = max(round(_REACH * min(piece.shape[:2])), 2)
     fade, detail = (_ramps(piece.shape, reach, share, rng) for share in (1.0, rng.uniform(0.2, 1)))
-    piece = np.pad(piece, reach, mode="reflect" if rng.random() < 0.3 else "edge")
+    piece = np.pad(
+        piece,
+        [(reach, reach)] * 2 + [(0, 0)] * (piece.ndim - 2),
+        mode="reflect" if rng.random() < 0.3 else "edge",
+    )
     corner = np.array([top, left]) - reach
-    first, last = np.maximum(corner, 0), np.minimum(corner + piece.shape, canvas.shape)
+    first, last = np.maximum(corner, 0), np.minimum(corner + piece.shape[:2], canvas.shape[:2])
     if (first < last).all():
         under = canvas[first[0] : last[0], first[1] : last[1]]
         part = tuple(map(slice, first - corner, last - corner))
@@ -72,8 +78,8 @@ def _ramps(
 ) -> np.ndarray:
     """Return 1 on a padded piece, falling to 0 within a random part of the padding on each side."""
     profiles = []
-    for length in shape:
+    for length in shape[:2]:
         outside = reach - np.arange(length + 2 * reach, dtype=np.float32)
         before, after = share * reach * rng.uniform(0.3, 1, 2)
         profiles.append((1 - np.maximum(outside / before, outside[::-1] / after)).clip(0, 1))
-    return np.outer(*profiles)
+    return np.outer(*profiles).reshape(len(profiles[0]), -1, *[1] * len(shape[2:]))

@@ -10,7 +10,6 @@ from phm_dask.data.dataset import Dataset, LabelledImage
 from phm_dask.data.image import Source
 from phm_dask.errors import PhmError
 from phm_dask.geometry.boxes import axis_aligned_sides, scaled
-from phm_dask.pairhough.folds import deal_folds
 from phm_dask.pairhough.training.scenes.scene import GroundTruth
 from phm_dask.seeds import generator
 
@@ -107,9 +106,7 @@ def make_plan(dataset: Dataset, shapes: list[tuple[int, int]], seed: int) -> Pla
     for index in range(len(labels)):  # a few crowded scenes can hold more than can be used
         spare = rng.permutation(np.flatnonzero(truth.examples & (truth.classes == index)))
         truth.examples[spare[MOST_EXAMPLES:]] = truth.required[spare[MOST_EXAMPLES:]] = False
-    # Objects that are not examples form a class of their own here, so that they spare no fold.
-    groups = np.where(truth.examples, truth.classes, len(labels))
-    return plan.with_truth(replace(truth, scenes=owners, folds=deal_folds(owners, groups, rng)))
+    return plan.with_truth(replace(truth, scenes=owners))
 
 
 def _truth(item: LabelledImage, shape: tuple[int, int], labels: tuple[str, ...]) -> GroundTruth:

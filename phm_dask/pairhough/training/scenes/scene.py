@@ -10,6 +10,7 @@ from phm_dask.data.image import Image
 from phm_dask.geometry.boxes import Boxes, as_boxes, centres, local_coordinates, padded, rotated
 from phm_dask.pairhough.categories import ROUND
 from phm_dask.pairhough.folds import ALL_FOLDS, FOLDS, NEVER_HELD_OUT
+from phm_dask.pairhough.working_image import LUMA, Mix, WorkingImage, grey_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +35,17 @@ class Scene:
     pixels: np.ndarray  # grey or RGB
     truth: GroundTruth
     synthetic: bool = False  # its surroundings are, so it hides no unlabelled object
+    mix: Mix = LUMA
 
     @property
     def image(self) -> Image:
         """A fresh view, so that scenes do not keep its conversions in memory."""
         return Image(self.pixels)
+
+    @property
+    def working(self) -> WorkingImage:
+        image = self.image
+        return WorkingImage(grey_of(image, self.mix), image)
 
     @property
     def examples(self) -> GroundTruth:

@@ -6,18 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phm_dask.columns import Columns
+from phm_dask.geometry.boxes import axis_aligned
 from phm_dask.geometry.overlap import iou
 from phm_dask.metrics.matching import match_overlaps
 from phm_dask.pairhough.categories import Category
 from phm_dask.pairhough.folds import NEVER_HELD_OUT
 from phm_dask.pairhough.model import PairHoughModel
-from phm_dask.pairhough.proposals.source import Proposals, Search
-from phm_dask.pairhough.proposals.voter import Voter
+from phm_dask.pairhough.proposals.source import Proposals, ProposalSource, Search, search_all
 from phm_dask.pairhough.ranking.candidates import Candidates
 from phm_dask.pairhough.training.ranking.samples import HardNegatives
 from phm_dask.pairhough.training.ranking.targets import within_reach
+from phm_dask.pairhough.training.scenes.changes import under_other_conditions
 from phm_dask.pairhough.training.scenes.scene import Scene, held_out
-from phm_dask.pairhough.working_image import WorkingImage
+from phm_dask.seeds import generator
 from phm_dask.settings.features import SearchSettings
 
 _MOST_OUTCOMES = 100  # of a scene, beyond twice its objects
@@ -27,11 +28,10 @@ _MOST_OUTCOMES = 100  # of a scene, beyond twice its objects
 class Outcomes(Columns):
     """Distinct candidates, less those on objects that are not required."""
 
-    classes: np.ndarray
-    certainty: np.ndarray
     evidence: np.ndarray
+    class_evidence: np.ndarray
     found: np.ndarray  # an object of any class
-    hit: np.ndarray  # an object of the right class
+    true_classes: np.ndarray  # of that object, or -1
     apart: np.ndarray  # from every labelled object, in real surroundings
     among_objects: np.ndarray  # its scene has labels of its class
     held_out: np.ndarray
@@ -48,17 +48,17 @@ class Coverage(Columns):
 
 @dataclass(frozen=True, eq=False)
 class OutOfFold:
-    hard_negatives: HardNegatives
+    hard_negatives: HardNegatives | None
     coverage: Coverage | None = None
     candidates: Candidates | None = None  # those of the outcomes
     outcomes: Outcomes | None = None
 
 
-def search_votes(scene: Scene, voter: Voter, size_ranges: np.ndarray) -> OutOfFold:
-    """Search with the voter alone, before there is a ranker."""
-    searches = voter.search(
-        WorkingImage(scene.image.grey), size_ranges, [*map(held_out, scene.folds)]
-    )
+def search_votes(
+    scene: Scene, sources: Sequence[ProposalSource], size_ranges: np.ndarray
+) -> OutOfFold:
+    """Gather proposals alone, before there is a ranker."""
+    searches = search_all(sources, scene.working, size_ranges, [*map(held_out, scene.folds)])
     own = [_of_fold(scene, *each) for each in zip(searches, scene.folds, strict=True)]
     proposals = _best_first([search.proposals for search in own])
     return OutOfFold(HardNegatives(proposals, proposals[:0]))
@@ -66,7 +66,7 @@ def search_votes(scene: Scene, voter: Voter, size_ranges: np.ndarray) -> OutOfFo
 
 def predict(scene: Scene, model: PairHoughModel) -> OutOfFold:
     """Detect each fold's objects with the stages that were fitted without that fold."""
-    image, proposed, ranked = WorkingImage(scene.image.grey), [], []
+    image, proposed, ranked = scene.working, [], []
     searches = model.propose(image, SearchSettings(), [*map(held_out, scene.folds)])
     for search, fold in zip(searches, scene.folds, strict=True):
         own = _of_fold(scene, search, fold)
@@ -79,7 +79,18 @@ def predict(scene: Scene, model: PairHoughModel) -> OutOfFold:
     distinct = model.suppress_duplicates(model.in_range(candidates, SearchSettings()))
     distinct = distinct[: 2 * len(scene.truth) + _MOST_OUTCOMES]
     coverage = _coverage(scene, proposals, model.categories)
-    return OutOfFold(HardNegatives(proposals, hard), coverage, *_outcomes(scene, distinct))
+    return OutOfFold(
+        HardNegatives(proposals, hard), coverage, *_outcomes(scene, distinct, model.categories)
+    )
+
+
+def predict_changed(scene: Scene, model: PairHoughModel, repeats: int, seed: int) -> OutOfFold:
+    """Like `predict`, under the changes that new images bring. It mines no hard negatives."""
+    rng = generator(seed, "conditions", scene.index)
+    parts = [predict(under_other_conditions(scene, rng), model) for _ in range(repeats)]
+    coverage = Coverage.concatenate([part.coverage for part in parts if part.coverage is not None])
+    outcomes = Outcomes.concatenate([part.outcomes for part in parts if part.outcomes is not None])
+    return OutOfFold(None, coverage, None, outcomes)
 
 
 def _of_fold(scene: Scene, search: Search, fold: int) -> Search:
@@ -104,19 +115,22 @@ def _coverage(scene: Scene, proposals: Proposals, categories: Sequence[Category]
     return Coverage(truth.classes, is_held_out, proposed)
 
 
-def _outcomes(scene: Scene, candidates: Candidates) -> tuple[Candidates, Outcomes]:
+def _outcomes(
+    scene: Scene, candidates: Candidates, categories: Sequence[Category]
+) -> tuple[Candidates, Outcomes]:
     truth, order = scene.truth, -np.arange(len(candidates))
     overlaps = iou(candidates.boxes, truth.boxes)
+    # Where the user drew axis-aligned boxes, those are what a detection has to match.
+    drawn = np.array([c.headings in ("discovered", "round") for c in categories])[truth.classes]
+    roundness = np.array([category.roundness for category in categories])
+    ours, theirs = (axis_aligned(x.boxes, roundness[x.classes]) for x in (candidates, truth[drawn]))
+    overlaps[:, drawn] = iou(ours, theirs)
     anything = match_overlaps(overlaps, order, ~truth.required)
-    own = match_overlaps(
-        overlaps * (candidates.classes[:, None] == truth.classes), order, ~truth.required
-    )
     outcomes = Outcomes(
-        candidates.classes,
-        candidates.certainty,
         candidates.evidence,
+        candidates.class_evidence,
         anything.hit,
-        own.hit,
+        np.append(truth.classes, -1)[np.where(anything.hit, anything.target, -1)],
         (overlaps.max(axis=1, initial=0) < 0.25) & (not scene.synthetic),
         np.isin(candidates.classes, truth.classes),
         scene.folds_at(candidates.boxes) != NEVER_HELD_OUT,

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 
 from phm_dask.detection.calibration import Calibration
-from phm_dask.pairhough import evidence as columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,30 +36,37 @@ class Priors:
         return PartialLabels(np.array([each.weight for each in self.columns.values()]), self.bias)
 
 
-# Training has no very small objects, but must not conclude that there never are any.
-_SMALLNESS = Prior(0.3, 0.5, most=1.5)
-WITH_REFINERS = Priors(
-    {
-        columns.SVM: Prior(3.3, 0.9),
-        columns.MLP: Prior(0.4, 0.2),
-        columns.PAIR_VOTES: Prior(1.1, 0.4),
-        columns.SMALLNESS: _SMALLNESS,
-    },
-    bias=1.5,
-)
-TEMPLATES_ONLY = Priors(
-    {
-        columns.SVM: Prior(3.0, 0.9),
-        columns.PAIR_VOTES: Prior(1.0, 0.4),
-        columns.SMALLNESS: _SMALLNESS,
-    },
-    bias=0.0,
-)
 _BIAS_SPREAD = 1.5
+_WRONG_LABELS = 0.005  # so that one wrong label cannot discredit a column
+
+
+def fit_class_weights(
+    evidence: np.ndarray, classes: np.ndarray, priors: Priors, repeats: int = 1
+) -> np.ndarray:
+    """Fit a softmax to the (objects, classes, columns) evidence of held-out objects."""
+    start, each = priors.calibration.weights, priors.columns.values()
+    spreads, own = (
+        np.array([column.spread for column in each]),
+        evidence[np.arange(len(classes)), classes],
+    )
+
+    spreads = spreads / np.sqrt(repeats)  # repeats of an object are not new evidence
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logs, strain = log_softmax(evidence @ weights, axis=1), (weights - start) / spreads
+        right = np.exp(logs[np.arange(len(classes)), classes])
+        likelihood = right + _WRONG_LABELS
+        expected = np.einsum("nc,nck->nk", np.exp(logs), evidence)
+        return strain @ strain / 2 - np.log(likelihood).sum(), right / likelihood @ (
+            expected - own
+        ) + strain / spreads
+
+    bounds = [(0.01, column.most) for column in each]
+    return minimize(loss, start, method="L-BFGS-B", jac=True, bounds=bounds).x
 
 
 def calibrate(
-    evidence: np.ndarray, found: np.ndarray, apart: np.ndarray, priors: Priors
+    evidence: np.ndarray, found: np.ndarray, apart: np.ndarray, priors: Priors, repeats: int = 1
 ) -> PartialLabels:
     """Fit P(labelled object) = labelled · σ(weights · evidence + bias).
 
@@ -72,6 +78,8 @@ def calibrate(
     spreads = np.append([column.spread for column in each], _BIAS_SPREAD)
     bounds = [*((0, column.most) for column in each), (None, None)]
     inputs = np.column_stack([evidence, np.ones(len(evidence))])
+
+    spreads = spreads / np.sqrt(repeats)  # repeats of an object are not new evidence
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         real = expit(inputs @ values).clip(1e-9, 1 - 1e-9)

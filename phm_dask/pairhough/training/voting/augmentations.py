@@ -9,6 +9,7 @@ from phm_dask.features.extraction import extract
 from phm_dask.features.keypoints import Keypoints
 from phm_dask.geometry.boxes import Boxes, axis_aligned_sides, padded, rotated, sizes
 from phm_dask.pairhough.categories import Category
+from phm_dask.pairhough.proposals.voter import brightened
 from phm_dask.pairhough.training.scenes.cropping import cut_out
 from phm_dask.pairhough.training.scenes.distortion import distort
 from phm_dask.pairhough.training.scenes.plan import share_out
@@ -17,9 +18,10 @@ from phm_dask.seeds import generator
 from phm_dask.settings.features import FeatureSettings
 
 FAINTEST = 0.5  # the lowest contrast threshold, in grey levels; below it lies noise
-_AMPLE_EXTENT = 96  # pixels, as the root of the area: finer key points only add noise
+GAMMA = 0.6  # of the image that key points are found in
+AMPLE_EXTENT = 96  # pixels, as the root of the area: finer key points only add noise
 _LEAST_EXTENT = 28
-_IN_ALL, _OF_CLASS, _OF_OBJECT = 4000, 300, 60  # augmentations: in all, at least, and at most
+_IN_ALL, _OF_CLASS, _OF_OBJECT = 2500, 250, 60  # augmentations: in all, at least, and at most
 
 
 def augmentation_counts(objects: np.ndarray, augment: bool) -> np.ndarray:
@@ -50,11 +52,11 @@ def pictures_of(
     rng: np.random.Generator,
 ) -> Iterator[tuple[int, np.ndarray, Boxes]]:
     """Yield (example, picture, box) about ``counts[class]`` times each. The first is plain."""
-    examples, grey = scene.examples, scene.image.grey
+    examples, grey = scene.examples, brightened(scene.working.grey, GAMMA)
     for row, box in enumerate(examples.boxes[:, None]):
         category = categories[examples.classes[row]]
         extent = float(np.sqrt(box[0, 2] * box[0, 3]))
-        largest = min(zoom, _AMPLE_EXTENT / extent)
+        largest = min(zoom, AMPLE_EXTENT / extent)
         for number in range(int(counts[examples.classes[row]] + rng.random())):
             least = np.clip(_LEAST_EXTENT / (extent * largest), 0.45, 0.8)
             scale = largest * (np.exp(rng.uniform(np.log(least), 0.2)) if number else 1)
@@ -82,6 +84,7 @@ def augmentations_of(
 ) -> SceneAugmentations:
     """Return each augmentation's key points on the object or within ``context`` sizes."""
     rng, examples = generator(seed, "copies", scene.index), scene.examples
+    context = 0.0 if scene.synthetic else context  # pasted surroundings say nothing of the object
     unzoomed, augmentations = features.model_copy(update={"zoom": 1.0}), []
     pictures = pictures_of(scene, categories, counts, features.zoom or 1, context, rng)
     for row, picture, box in pictures:

@@ -1,4 +1,4 @@
-"""Choosing h0 and q of eq. 11 on held-out objects, and whether votes alone will do."""
+"""Choosing h0 and q of eq. 11 on held-out objects."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,18 +7,15 @@ from itertools import product
 import numpy as np
 
 from phm_dask.columns import Columns
-from phm_dask.pairhough.categories import Category, Views
+from phm_dask.pairhough.categories import Category
 from phm_dask.pairhough.proposals.voter import Voter
 from phm_dask.pairhough.training.ranking.targets import within_reach
-from phm_dask.pairhough.training.scenes.scene import GroundTruth, Scene, held_out
+from phm_dask.pairhough.training.scenes.scene import Scene, held_out
 from phm_dask.settings.detector import VotingSettings
 
-SEARCHED = 90, 14e6  # scenes, and pixels in them, that the trial covers
-_BANDWIDTHS, _POWERS = (0.18, 0.26), (0.0, 0.25)
+SEARCHED = 60, 10e6  # scenes, and pixels in them, that the trial covers
+_BANDWIDTHS, _POWERS = (0.1, 0.135, 0.18, 0.25, 0.33, 0.45), (0.0, 0.25)
 _MISSED = 1e8  # false modes that a missed object counts as, since no later stage can recover it
-# Votes suit a class if this few objects lie behind this many false modes.
-_MANY_FALSE_MODES, _RARELY = 25, 0.06
-_LEAST_EXAMPLES, _LEAST_SCENES = 40, 5  # that can prove it
 
 
 def estimators_to_try(settings: VotingSettings) -> list[tuple[float, float]]:
@@ -45,7 +42,7 @@ def try_estimators(
     size_ranges: np.ndarray,
     estimators: Sequence[tuple[float, float]],
 ) -> VotingTrial:
-    pairs, examples = voter.pairs(scene.image.grey), scene.examples
+    pairs, examples = voter.pairs(scene.working.grey), scene.examples
     densities, false_modes, floors = np.zeros((3, len(examples), len(estimators)))
     for fold in np.unique(examples.folds):
         space, own = voter.vote(pairs, size_ranges, held_out(fold)), examples.folds == fold
@@ -64,15 +61,14 @@ def try_estimators(
     )
 
 
-def tuned(
-    voter: Voter, trial: VotingTrial, estimators: Sequence[tuple[float, float]]
-) -> tuple[Voter, VotingTrial]:
-    """Take the estimator with the fewest false modes above the objects, and rescale its densities.
-
-    Return its column of the trial too.
-    """
+def tuned(voter: Voter, trial: VotingTrial, estimators: Sequence[tuple[float, float]]) -> Voter:
+    """Take the estimator with the fewest false modes above objects, and rescale its densities."""
     # A higher q favours objects smaller than the examples, which the trial cannot show.
-    best = int(np.argmin(np.log1p(trial.false_modes).mean(axis=0) - np.array(estimators)[:, 1]))
+    # A narrower kernel is quicker, and keeps neighbours apart in a closer crowd than the trial's.
+    bandwidths, powers = np.transpose(estimators)
+    best = int(
+        np.argmin(np.log1p(trial.false_modes).mean(axis=0) - powers + 0.3 * np.log(bandwidths))
+    )
     trial = VotingTrial(
         trial.views, trial.densities[:, best], trial.false_modes[:, best], trial.floors[:, best]
     )
@@ -91,20 +87,4 @@ def tuned(
         least_density=float(min(0.2 * weak, 0.02)),
         sure_density=float(max(8 * floor, 0.2)),
     )
-    return voter, trial
-
-
-def choose_sweep(
-    examples: GroundTruth, views: Views, trial: VotingTrial, sweep: bool | None
-) -> tuple[np.ndarray, bool]:
-    """Return the views to sweep, and whether a well-sampled class is too varied for votes.
-
-    Votes alone must prove themselves: a handful of examples cannot show that they are enough.
-    """
-    objects, tried = np.bincount(examples.classes), views.classes[trial.views]
-    expected = _RARELY * np.bincount(tried, minlength=len(objects))
-    buried = np.bincount(tried, trial.false_modes > _MANY_FALSE_MODES, len(objects))
-    fails = buried > expected + 2 * np.sqrt(expected) + 2
-    unproven = len(examples) < _LEAST_EXAMPLES or len(set(examples.scenes)) < _LEAST_SCENES
-    wanted = fails | unproven if sweep is None else np.full(len(objects), sweep)
-    return np.flatnonzero(wanted[views.classes]), bool((objects[fails] >= _LEAST_EXAMPLES).any())
+    return voter

@@ -7,25 +7,38 @@ import numpy as np
 from phm_dask.features.extraction import extract
 from phm_dask.pairhough.categories import Category
 from phm_dask.pairhough.proposals.voter import grey_spread
-from phm_dask.pairhough.training.scenes.scene import GroundTruth, Scene, covered
-from phm_dask.pairhough.training.voting.augmentations import FAINTEST, pictures_of
+from phm_dask.pairhough.training.scenes.plan import Plan
+from phm_dask.pairhough.training.scenes.scene import Scene, covered
+from phm_dask.pairhough.training.voting.augmentations import AMPLE_EXTENT, FAINTEST, pictures_of
 from phm_dask.seeds import generator
 from phm_dask.settings.features import FeatureSettings
 
 _SMALL_EXTENT = 60  # pixels, as the root of the area, that zoom gives a class's small objects
-_ENOUGH_POINTS = 24  # on a faint object
+_CHEAP_ZOOMS, _CHEAP_PIXELS = (0.5, 0.7, 1.0), 160_000  # whose key points take about 2 ms
+_ENOUGH_FOR_DENSE = 60  # examples
+_ENOUGH_POINTS = 16  # on a faint object
 _HIGHEST_CONTRAST = 5.0
 _MEASURED = 100  # objects of a class whose contrast is measured
 
 
-def choose_zoom(examples: GroundTruth) -> float:
-    """Enlarge small objects until they have key points, and shrink large ones for speed."""
+def choose_zoom(plan: Plan, dense: bool) -> float:
+    """Return the zoom of the images that key points are found in.
+
+    Where dense votes find the small objects, key points get only as many pixels as are cheap.
+    Otherwise small objects are enlarged until they have key points.
+    """
+    examples = plan.truth[plan.truth.examples]
     extents = np.sqrt(examples.boxes[:, 2] * examples.boxes[:, 3])
     small = min(np.percentile(extents[examples.classes == c], 5) for c in set(examples.classes))
-    # A few examples say little about how small the next object will be.
-    caution = 1 + 1.5 / np.sqrt(len(examples))
-    zoom = float(np.clip(caution * _SMALL_EXTENT / small, 0.25, 2))
-    return 1.0 if 0.92 < zoom < 1.15 else round(zoom, 2)  # resampling costs time and sharpness
+    if not dense:
+        caution = 1 + 1.5 / np.sqrt(len(examples))  # the next object may be smaller than these few
+        zoom = float(np.clip(caution * _SMALL_EXTENT / small, 0.25, 2))
+        return 1.0 if 0.92 < zoom < 1.15 else round(zoom, 2)  # resampling costs time and sharpness
+    # Dense votes need more examples than pairs do.
+    pixels = _CHEAP_PIXELS * max(_ENOUGH_FOR_DENSE / len(examples), 1)
+    cheap = np.sqrt(pixels / np.median([scene.area for scene in plan.scenes if scene.image]))
+    wanted = min(cheap, AMPLE_EXTENT / small)
+    return min(_CHEAP_ZOOMS, key=lambda zoom: abs(np.log(zoom / wanted)))
 
 
 def contrasts(
@@ -38,7 +51,7 @@ def contrasts(
     """Return rows of (class, a threshold that leaves enough key points, the scene's spread)."""
     rng = generator(seed, "contrast", scene.index)
     shares = np.minimum(_MEASURED / np.array([category.count for category in categories]), 1)
-    rows, spread = [], grey_spread(scene.image.grey)
+    rows, spread = [], grey_spread(scene.working.grey)
     lenient = features.model_copy(update={"contrast": FAINTEST, "zoom": 1.0})
     for row, picture, box in pictures_of(scene, categories, shares, zoom, 0, rng):
         points = extract(picture, lenient)

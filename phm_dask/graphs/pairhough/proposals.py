@@ -1,25 +1,46 @@
-"""The graphs that train the voter: key points, codebook, voting table and density estimator."""
+"""The graphs that train the sources of proposals: pair votes and dense votes."""
 
 import dask.bag as db
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask.delayed import delayed
+from dask.delayed import Delayed, delayed
 
 from phm_dask.graphs.cluster import compute, persist, shared
 from phm_dask.graphs.pairhough.training_set import TrainingSet
+from phm_dask.pairhough.proposals.dense import DenseVoter
 from phm_dask.pairhough.proposals.table import VotingTable
 from phm_dask.pairhough.proposals.voter import Vocabulary, Voter
+from phm_dask.pairhough.training.dense import levels
+from phm_dask.pairhough.training.dense.fitting import fit_layers
+from phm_dask.pairhough.training.ranking.budget import Budget
 from phm_dask.pairhough.training.voting import bandwidth, rows, sensitivity, vocabulary
-from phm_dask.pairhough.training.voting.augmentations import augmentation_counts, augmentations_of
+from phm_dask.pairhough.training.voting.augmentations import (
+    GAMMA,
+    augmentation_counts,
+    augmentations_of,
+)
 from phm_dask.settings import Settings
 from phm_dask.settings.features import FeatureSettings
 
 _KEY_GROUPS = 8  # a group for each key would cost a Python call for each of 400,000 keys
 
 
-def train_voter(data: TrainingSet, settings: Settings) -> tuple[Voter, bandwidth.VotingTrial]:
-    """Return the voter, and how held-out objects fared under it."""
+def dense_voter(data: TrainingSet, budget: Budget, settings: Settings) -> Delayed | None:
+    if not settings.voting.casts_dense_votes(settings.ranking):
+        return None
+    config, seed = budget.dense.with_effort(settings.ranking.effort), settings.random_state
+    sampler = shared(levels.patch_sampler(data.plan, data.categories, config))
+    patches = data.scenes.map(lambda scene, sampler: sampler.draw(scene, seed), sampler)
+    finest, least = levels.finest_level(data.examples), float(data.size_ranges.min())
+    layers = delayed(fit_layers)(patches, shared(config), seed)
+    return delayed(DenseVoter)(layers, shared(data.views), finest, least, config.votes)
+
+
+def train_voters(
+    data: TrainingSet, settings: Settings, dense: Delayed | None
+) -> tuple[Voter, DenseVoter | None]:
+    """Fit the pair votes. The ``dense`` votes are one long task, which runs alongside."""
     seed, objects = settings.random_state, np.array([c.count for c in data.categories])
     features, low_contrast = _fit_features(data, settings)
     categories = shared(data.categories)
@@ -28,7 +49,7 @@ def train_voter(data: TrainingSet, settings: Settings) -> tuple[Voter, bandwidth
     augmenting = data.scenes.map(
         augmentations_of, categories, counts, features, settings.pairs.context, seed
     )
-    (augmentations,) = persist(augmenting, title="Key points")
+    dense, augmentations = persist(dense, augmenting, title="Key points and dense votes")
 
     some = data.some(*vocabulary.SEARCHED)
     on = augmentations.map(vocabulary.object_sample, total, seed).flatten()
@@ -40,19 +61,24 @@ def train_voter(data: TrainingSet, settings: Settings) -> tuple[Voter, bandwidth
 
     table = _table(augmentations, words, total, settings)
     gains, folded = np.ones(len(data.views)), settings.voting.folded
-    voter = Voter(features, low_contrast, words, settings.pairs, table, data.views, gains, folded)
+    voter = Voter(
+        features, low_contrast, GAMMA, words, settings.pairs, table, data.views, gains, folded
+    )
 
     estimators = bandwidth.estimators_to_try(settings.voting)
     trials = data.only(data.some(*bandwidth.SEARCHED)).map(
         bandwidth.try_estimators, shared(voter), categories, data.size_ranges, estimators
     )
     trial = bandwidth.VotingTrial.concatenate(compute(trials, title="Bandwidth")[0])
-    return bandwidth.tuned(voter, trial, estimators)
+    return bandwidth.tuned(voter, trial, estimators), compute(dense)[0]
 
 
 def _fit_features(data: TrainingSet, settings: Settings) -> tuple[FeatureSettings, float]:
     given, seed = settings.features, settings.random_state
-    zoom = given.zoom / data.plan.shrink if given.zoom else sensitivity.choose_zoom(data.examples)
+    dense = settings.voting.casts_dense_votes(settings.ranking)
+    zoom = (
+        given.zoom / data.plan.shrink if given.zoom else sensitivity.choose_zoom(data.plan, dense)
+    )
     contrast, low_contrast = given.contrast, 0.0
     if contrast is None:
         measured = data.scenes.map(

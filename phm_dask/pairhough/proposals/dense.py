@@ -1,0 +1,179 @@
+"""Dense votes: every cell of the image votes for a centre, size, shape and heading near it.
+
+One small convolutional network sees objects at all rotations, so there is no loop over angles. It
+finds the small, dark and faint objects that have too few key points for pairs.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from phm_dask.compiled import kernel
+from phm_dask.features.channels import CELL, cell_channels
+from phm_dask.features.convolution import convolve
+from phm_dask.geometry.boxes import Boxes
+from phm_dask.pairhough.categories import Views
+from phm_dask.pairhough.evidence import DENSE_VOTES
+from phm_dask.pairhough.proposals.source import Proposals, Search
+from phm_dask.pairhough.working_image import WorkingImage
+
+ALONG = 8  # cells along an object of a level's own size
+STRIDE = 2  # cells between votes
+RIM = 5  # cells that a vote sees to each side of its own
+LEVEL_STEP = 2 / 3  # octaves
+# A vote's outputs. The heading is the expected e^(imθ) for each of `HARMONICS`, which stays
+# meaningful where an object looks the same after a half or a quarter turn.
+SCORE, SHIFT_X, SHIFT_Y, LOG_SIZE, LOG_ASPECT, HEADING = range(6)
+HARMONICS = (1, 2, 4)
+OUTPUTS = 16
+NO_VOTE = -4.0  # log-odds
+# The network has seen every training object, so higher scores would flatter those in calibration.
+SURE_VOTE = 0.5
+_SMALLEST_LEVEL = 12.0  # pixels; enlarging an image further shows nothing more
+_ANGLES = np.arange(0, 360, 7.5)
+_WAVES = np.exp(1j * np.radians(np.outer(_ANGLES, HARMONICS))).view(np.float64)
+_SOME_OPINION, _CLOSE = 0.15, 1.0  # of the sum of those waves, which is 3 for a sure heading
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    weights: np.ndarray  # (side, side, channels, filters)
+    biases: np.ndarray
+
+
+def activations(layers: Sequence[Layer], channels: np.ndarray) -> list[np.ndarray]:
+    """Return a batch of channel features, and then each layer's outputs for it."""
+    maps = [channels]
+    for index, layer in enumerate(layers, 1):
+        stride = STRIDE if index == 1 else 1
+        maps.append(convolve(maps[-1], layer.weights, layer.biases, stride, index < len(layers)))
+    return maps
+
+
+@dataclass(frozen=True, eq=False)
+class DenseVoter:
+    """One network serves all classes, and it has seen all folds."""
+
+    layers: tuple[Layer, ...]
+    views: Views
+    finest: float  # the size of object that the finest level is for
+    usual_least: float  # the default least size; a lower one brings finer levels
+    most_votes: int  # doubtful ones that are proposed: this many, and as many again a megapixel
+
+    def search(
+        self, image: WorkingImage, size_ranges: np.ndarray, folds: Sequence[int]
+    ) -> Iterator[Search]:
+        levels = self._level_sizes(
+            size_ranges.min(), min(size_ranges.max(), 1.5 * max(image.shape))
+        )
+        votes = np.concatenate(
+            [np.empty((0, OUTPUTS)), *(self.vote(image, size) for size in levels)]
+        )
+        votes = votes[np.argsort(-votes[:, SCORE], kind="stable")]
+        room = int(self.most_votes * (1 + image.grey.size / 1e6)) + np.count_nonzero(
+            votes[:, SCORE] > 0
+        )
+        votes = votes[:room]
+        proposals = self._proposals(votes)
+        search = Search(proposals, {DENSE_VOTES: partial(_support, votes)})
+        return (search for _ in folds)
+
+    def _level_sizes(self, least: float, most: float) -> np.ndarray:
+        finest = max(self.finest * min(least / self.usual_least, 1), least, _SMALLEST_LEVEL)
+        return finest * np.exp2(np.arange(0, math.log2(most / finest) + LEVEL_STEP / 2, LEVEL_STEP))
+
+    def vote(self, image: WorkingImage, size: float) -> np.ndarray:
+        """Return one level's locally strongest votes, with their places and sizes in pixels."""
+        cell = size / ALONG
+        rows, columns = (
+            math.ceil(side / cell / STRIDE) * STRIDE + 2 * RIM + 1 for side in image.shape
+        )
+        grey = image.greys.resampled(
+            cell / CELL, CELL * RIM + 1, (CELL * rows + 2, CELL * columns + 2)
+        )
+        channels = cell_channels(grey, image.colours.resampled(cell, RIM, (rows, columns)))
+        return _local_maxima(activations(self.layers, channels[None])[-1][0], size)
+
+    def _proposals(self, votes: np.ndarray) -> Proposals:
+        """Take each vote's likeliest heading, and the others that are nearly as likely."""
+        boxes, views, rows = _boxes(
+            votes, _WAVES, np.log(self.views.aspects), np.log(self.views.small)
+        )
+        return Proposals(boxes, views, votes[rows, SCORE])
+
+
+@kernel
+def _boxes(
+    votes: np.ndarray, waves: np.ndarray, log_aspects: np.ndarray, log_sizes: np.ndarray
+) -> tuple[Boxes, np.ndarray, np.ndarray]:
+    """Return boxes, the views that they resemble most, and the votes that they come from."""
+    boxes, count = np.empty((max(HARMONICS) * len(votes), 5)), 0
+    views, rows, odds = (
+        np.empty(len(boxes), np.int64),
+        np.empty(len(boxes), np.int64),
+        np.empty(len(waves)),
+    )
+    for v in range(len(votes)):
+        for a in range(len(waves)):
+            odds[a] = 0
+            for k in range(waves.shape[1]):
+                odds[a] += waves[a, k] * votes[v, HEADING + k]
+        best = odds.max()
+        size, aspect, view, nearest = votes[v, LOG_SIZE], votes[v, LOG_ASPECT], 0, np.inf
+        for k in range(len(log_aspects)):
+            misfit = abs(aspect - log_aspects[k]) + abs(size - log_sizes[k]) / 2
+            view, nearest = (k, misfit) if misfit < nearest else (view, nearest)
+        # A vote with no opinion on the heading is for a round object, which needs only one.
+        least = best - _CLOSE if best > _SOME_OPINION else best
+        for a in range(len(odds)):
+            if odds[a] >= least and odds[a] >= odds[a - 1] and odds[a] > odds[(a + 1) % len(odds)]:
+                boxes[count, 0], boxes[count, 1] = votes[v, SHIFT_X], votes[v, SHIFT_Y]
+                boxes[count, 2], boxes[count, 3] = (
+                    math.exp(size + min(aspect, 0)),
+                    math.exp(size - max(aspect, 0)),
+                )
+                boxes[count, 4], views[count], rows[count] = a * 360 / len(waves), view, v
+                count += 1
+    return boxes[:count], views[:count], rows[:count]
+
+
+@kernel
+def _local_maxima(outputs: np.ndarray, size: float) -> np.ndarray:
+    rows, columns, _ = outputs.shape
+    votes, count, cell = np.empty((rows * columns, OUTPUTS)), 0, size / ALONG
+    for y in range(rows):
+        for x in range(columns):
+            score = outputs[y, x, SCORE]
+            highest = score > NO_VOTE
+            for row in range(max(y - 1, 0), min(y + 2, rows) if highest else 0):
+                for column in range(max(x - 1, 0), min(x + 2, columns)):
+                    other = outputs[row, column, SCORE]
+                    highest &= other < score or (other == score and (row, column) >= (y, x))
+            if highest:
+                vote = votes[count]
+                for k in range(OUTPUTS):
+                    vote[k] = outputs[y, x, k]
+                vote[SHIFT_X] = ((x + vote[SHIFT_X]) * STRIDE + 0.5) * cell
+                vote[SHIFT_Y] = ((y + vote[SHIFT_Y]) * STRIDE + 0.5) * cell
+                vote[LOG_SIZE] = math.log(size) + min(max(vote[LOG_SIZE] / 3, -0.8), 0.8)
+                vote[LOG_ASPECT] = min(max(vote[LOG_ASPECT], -3.0), 3.0)
+                count += 1
+    return votes[:count].copy()
+
+
+@kernel
+def _support(votes: np.ndarray, boxes: Boxes, views: np.ndarray) -> np.ndarray:
+    """Return the score of the strongest vote for about each box's place and size."""
+    scores = np.full(len(boxes), NO_VOTE)
+    for n in range(len(boxes)):
+        size = max(boxes[n, 2], boxes[n, 3])
+        log_size, reach = math.log(size), 0.09 * size * math.sqrt(boxes[n, 2] * boxes[n, 3])
+        for v in range(len(votes)):  # the strongest come first
+            dx, dy = votes[v, SHIFT_X] - boxes[n, 0], votes[v, SHIFT_Y] - boxes[n, 1]
+            if dx * dx + dy * dy < reach and abs(votes[v, LOG_SIZE] - log_size) < 0.5:
+                scores[n] = min(votes[v, SCORE], SURE_VOTE)
+                break
+    return scores

@@ -1,0 +1,1 @@
+"""Fitting the dense votes: augmented patches with their targets, and the network."""

@@ -1,0 +1,113 @@
+"""Fitting the network of the dense votes, by Adam on a focal loss and a regression loss."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from phm_dask.compiled import kernel
+from phm_dask.features.channels import CHANNELS
+from phm_dask.features.convolution import input_gradient, weight_gradient
+from phm_dask.pairhough.proposals.dense import OUTPUTS, SCORE, STRIDE, Layer, activations
+from phm_dask.pairhough.training.adam import Adam
+from phm_dask.pairhough.training.dense.patches import QUANTUM, TARGETS, Patches
+from phm_dask.seeds import generator
+
+_BATCH = 12
+_RATE, _DECAY = 0.006, 0.05
+_EASY = 0.02  # the least weight of a vote that is already right, in the focal loss
+_REGRESSION_WEIGHT = 0.6
+_REDRAWS = 50  # steps after which patches are drawn anew, by their latest losses
+
+
+@dataclass(frozen=True)
+class DenseConfig:
+    filters: tuple[int, ...]  # of the three 3×3 layers
+    steps: int
+    positives: int  # patches around examples
+    negatives: int  # patches anywhere
+    votes: int  # see `DenseVoter.most_votes`
+
+    def with_effort(self, effort: float) -> "DenseConfig":
+        patches = [math.ceil(count * min(effort, 2)) for count in (self.positives, self.negatives)]
+        return DenseConfig(
+            self.filters, math.ceil(self.steps * effort), patches[0], patches[1], self.votes
+        )
+
+
+def fit_layers(parts: Sequence[Patches], config: DenseConfig, seed: int) -> tuple[Layer, ...]:
+    """Patches with a high loss are drawn more often, which mines the hard negatives."""
+    rng, patches = generator(seed, "dense votes"), Patches.concatenate(parts)
+    layers = _random_layers(config.filters, rng)
+    adam = Adam([array for layer in layers for array in (layer.weights, layer.biases)], _DECAY)
+    losses = np.full(len(patches), 10.0)  # so that each is soon seen once
+    for step in range(config.steps):
+        if step % _REDRAWS == 0:
+            weights = np.sqrt(losses + 0.1 * losses.mean())
+            batches = rng.choice(len(patches), (_REDRAWS, _BATCH), p=weights / weights.sum())
+        batch = patches[batches[step % _REDRAWS]]
+        channels = np.multiply(batch.channels, np.float32(QUANTUM), dtype=np.float32)
+        gradient, losses[batches[step % _REDRAWS]] = gradients(
+            layers, channels, batch.targets.astype(np.float32)
+        )
+        adam.step(gradient, _RATE * min((step + 1) / 60, 1.02 - step / config.steps))
+    return layers
+
+
+def _random_layers(filters: Sequence[int], rng: np.random.Generator) -> tuple[Layer, ...]:
+    shapes = [(3, 3, *pair) for pair in pairwise([CHANNELS, *filters])] + [
+        (1, 1, filters[-1], OUTPUTS)
+    ]
+    weights = [
+        rng.normal(0, math.prod(shape[:3]) ** -0.5, shape).astype(np.float32) for shape in shapes
+    ]
+    layers = tuple(Layer(each, np.zeros(each.shape[3], np.float32)) for each in weights)
+    layers[-1].weights[:] *= 0.3
+    layers[-1].biases[SCORE] = -2.5  # nearly all votes are background
+    return layers
+
+
+def gradients(
+    layers: Sequence[Layer], channels: np.ndarray, targets: np.ndarray
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return the gradient of each layer's weights and biases, and each patch's error."""
+    *maps, errors = activations(layers, channels)
+    losses, found = _errors(errors, targets), list[np.ndarray]()
+    for index in reversed(range(len(layers))):
+        weights, stride = layers[index].weights, 1 if index else STRIDE
+        found[:0] = weight_gradient(maps[index], errors, len(weights), stride), _sums(errors)
+        if index:
+            errors = input_gradient(errors, weights)
+            _gate(errors.reshape(-1), maps[index].reshape(-1))
+    return found, losses
+
+
+@kernel
+def _errors(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Replace outputs by the loss's gradient. Return each patch's summed error of the scores."""
+    losses = np.zeros(len(outputs))
+    for n, y, x in np.ndindex(outputs.shape[:3]):
+        out, target = outputs[n, y, x], targets[n, y, x]
+        miss = 1 / (1 + math.exp(-out[SCORE])) - target[SCORE]
+        weight = (abs(miss) + _EASY) * (1 + 2 * target[SCORE])
+        # Gradients too small to matter would become denormal numbers, which are slow.
+        out[SCORE] = miss * weight if abs(miss) > 1e-4 else 0
+        losses[n] += abs(out[SCORE])
+        for k in range(SCORE + 1, OUTPUTS):
+            known = target[SCORE] == 1 and k < TARGETS
+            out[k] = _REGRESSION_WEIGHT * min(max(out[k] - target[k], -1), 1) if known else 0
+    return losses
+
+
+@kernel
+def _gate(errors: np.ndarray, outputs: np.ndarray) -> None:
+    """Take a gradient back through ReLU."""
+    for i in range(len(errors)):
+        errors[i] = errors[i] if outputs[i] > 0 else np.float32(0)
+
+
+def _sums(errors: np.ndarray) -> np.ndarray:
+    rows = errors.reshape(-1, errors.shape[3])
+    return np.ones(len(rows), np.float32) @ rows

@@ -1,0 +1,48 @@
+"""Whole scenes as another camera, or another framing, would show them."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from phm_dask.features.colour import random_cameras
+from phm_dask.features.pyramid import resized
+from phm_dask.geometry.boxes import axis_aligned_sides, scaled
+from phm_dask.pairhough.training.scenes.scene import Scene
+
+_ZOOM_SPREAD, _ZOOMS = 0.22, (0.6, 1.35)  # of the logarithm, and its limits
+_GAMMA_SPREAD, _HAZE = 0.2, 0.45
+_FAR_COLOURS = 0.05
+
+
+def under_other_conditions(scene: Scene, rng: np.random.Generator) -> Scene:
+    """Change the distance, tone, haze and white balance by as much as a user's next images may."""
+    zoom = float(np.clip(np.exp(rng.normal(-0.05, _ZOOM_SPREAD)), *_ZOOMS))
+    pixels = resized(scene.pixels, zoom)
+    if pixels.ndim == 3:
+        pixels = cv2.transform(pixels, random_cameras(1, rng, _FAR_COLOURS)[0])
+    tones, haze = (
+        np.linspace(0, 1, 256) ** np.exp(rng.normal(0, _GAMMA_SPREAD)),
+        _HAZE * rng.random(),
+    )
+    pixels = cv2.LUT(
+        pixels, np.rint(255 * (tones * (1 - haze) + haze * rng.random())).astype(np.uint8)
+    )
+    return replace(
+        scene, pixels=pixels, truth=replace(scene.truth, boxes=scaled(scene.truth.boxes, zoom))
+    )
+
+
+def cut_by_border(scene: Scene, rng: np.random.Generator) -> Scene:
+    """Move the right or lower border in, through the outermost example of some class."""
+    examples, axis = scene.examples, int(rng.integers(2))
+    if not len(examples):
+        return scene
+    own = examples.boxes[examples.classes == rng.choice(np.unique(examples.classes))]
+    box = own[[own[:, axis].argmax()]]
+    border = int(box[0, axis] + rng.uniform(0.05, 0.4) * axis_aligned_sides(box)[0, axis]) + 1
+    truth = replace(
+        scene.truth, examples=scene.truth.examples & (scene.truth.boxes[:, axis] < border)
+    )
+    pixels = scene.pixels[:border] if axis else scene.pixels[:, :border]
+    return replace(scene, pixels=np.ascontiguousarray(pixels), truth=truth)

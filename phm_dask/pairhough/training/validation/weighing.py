@@ -1,0 +1,105 @@
+"""How the columns of evidence are weighed: by their priors, and then as held-out objects show."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from phm_dask.detection.calibration import Calibration
+from phm_dask.pairhough import evidence
+from phm_dask.pairhough.categories import Category, Views
+from phm_dask.pairhough.ranking.cascade import Cascade
+from phm_dask.pairhough.ranking.ranker import Ranker
+from phm_dask.pairhough.ranking.refiner import Refiner
+from phm_dask.pairhough.templates import HogTemplate
+from phm_dask.pairhough.training.validation.out_of_fold import Outcomes
+from phm_dask.pairhough.training.validation.probabilities import (
+    PartialLabels,
+    Prior,
+    Priors,
+    calibrate,
+    fit_class_weights,
+)
+from phm_dask.settings.detector import RankingSettings
+
+# Objects in new scenes score lower than held-out ones from the same few scenes. This many
+# log-odds, divided by the number of different scenes, make up for that.
+_NEW_SCENES = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Weighing:
+    priors: Priors  # of the evidence for an object
+    class_priors: Priors  # and for its class
+    calibration: PartialLabels
+    class_weights: np.ndarray
+    doubt: float = math.inf  # log-odds above which a false positive among objects is not mined
+
+    @classmethod
+    def prior(cls, settings: RankingSettings, dense: bool) -> Self:
+        objects = {
+            evidence.SVM: Prior(2.2, 0.8),
+            evidence.PAIR_VOTES: Prior(0.55 if dense else 1.1, 0.2),
+            # Training has no very small objects, but must not conclude that there never are any.
+            evidence.SMALLNESS: Prior(0.3, 0.5, most=1.5),
+        }
+        classes = {evidence.MLP: Prior(0.8, 0.3), evidence.SIZE: Prior(1.0, 0.2, most=1.2)}
+        if dense:  # it has seen every training object, so those would overrate it
+            objects[evidence.DENSE_VOTES] = Prior(0.6, 0.1, most=0.9)
+        if settings.refine:
+            objects[evidence.MLP], classes[evidence.PAIR_VOTES] = Prior(0.3, 0.15), Prior(0.7, 0.5)
+        if settings.refine and settings.colour:
+            objects[evidence.COLOUR], classes[evidence.COLOUR] = (
+                Prior(0.55, 0.15, most=0.9),
+                Prior(0.7, 0.4),
+            )
+        priors, class_priors = Priors(objects, 0.5), Priors(classes, 0.0)
+        return cls(priors, class_priors, priors.calibration, class_priors.calibration.weights)
+
+    def fitted(self, outcomes: Outcomes, repeats: int = 1) -> Self:
+        """Fit to out-of-fold predictions, which show each object ``repeats`` times."""
+        seen = outcomes[outcomes.held_out]
+        calibration = calibrate(seen.evidence, seen.found, seen.apart, self.priors, repeats)
+        found = seen[seen.found]
+        weights = fit_class_weights(
+            found.class_evidence, found.true_classes, self.class_priors, repeats
+        )
+        doubt = _level_of_doubt(outcomes, calibration)
+        return replace(self, calibration=calibration, class_weights=weights, doubt=doubt)
+
+    def for_new_scenes(self, different_scenes: int) -> Self:
+        bias = self.calibration.bias + _NEW_SCENES / different_scenes
+        return replace(self, calibration=replace(self.calibration, bias=bias))
+
+    def ranker(
+        self,
+        categories: tuple[Category, ...],
+        views: Views,
+        templates: tuple[HogTemplate, ...],
+        refiners: tuple[Refiner, ...],
+        cascade: Cascade,
+    ) -> Ranker:
+        """Join fitted stages under these weights. A refiner of colours comes last."""
+        has_colour = evidence.COLOUR in self.priors.columns
+        return Ranker(
+            categories,
+            views,
+            templates,
+            refiners[:-1] if has_colour else refiners,
+            refiners[-1] if has_colour else None,
+            tuple(self.priors.columns),
+            Calibration(self.calibration.weights, self.calibration.bias),
+            tuple(self.class_priors.columns),
+            tuple(self.class_weights.tolist()),
+            cascade,
+        )
+
+
+def _level_of_doubt(outcomes: Outcomes, calibration: Calibration) -> float:
+    """It is that of a weak true object, but never spares more false positives than are hits."""
+    odds = calibration.log_odds(outcomes.evidence)
+    hits, alarms = odds[outcomes.found], -np.sort(-odds[outcomes.apart & outcomes.among_objects])
+    if not len(hits):
+        return np.inf
+    return max([np.percentile(hits, 15), *alarms[int(0.7 * len(hits)) :][:1]])
