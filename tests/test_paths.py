@@ -58,7 +58,7 @@ def test_what_may_be_a_secret_or_a_name_is_hidden_but_kept_apart(name):
 
 
 def test_windows_paths(monkeypatch):
-    windows = SimpleNamespace(path=ntpath, fspath=os.fspath, sep="\\")
+    windows = SimpleNamespace(path=ntpath, fspath=os.fspath, PathLike=os.PathLike, sep="\\")
     for module in (paths, permissions):
         monkeypatch.setattr(module, "os", windows)
     assert paths.absolute("file:///C:/My%20data/a.jpg") == r"C:\My data\a.jpg"
