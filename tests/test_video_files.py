@@ -13,6 +13,7 @@ from phm_dask.files.formats import list_images, list_sources
 from phm_dask.files.frames import frame_name, split_frame
 from phm_dask.files.images import image_shape, read_rgb
 from phm_dask.files.video_index import index_video
+from phm_dask.files.video_writing import comment_of, write_video
 from phm_dask.files.videos import clips_of
 from tests.filming import film, played
 
@@ -135,3 +136,11 @@ def test_folders_hold_videos_but_overlays_and_live_photos_are_none(tmp_path):
     assert [Path(file).name for file in list_sources(tmp_path)] == ["a.MP4", "b.heic", "c.mov"]
     assert [Path(file).name for file in list_sources(tmp_path / "*.MP4")] == ["a.MP4"]
     assert [Path(file).name for file in list_images(tmp_path)] == ["b.heic"]
+
+
+def test_pictures_with_odd_sides_and_uneven_times_make_a_video(tmp_path):
+    path, times = str(tmp_path / "a.mp4"), [2.0, 2.04, 2.5]
+    write_video(path, [(t, np.full((31, 45, 3), 200, np.uint8)) for t in times], 0.25, "a note")
+    index = index_video(path)
+    assert index.shape == (32, 46) and index.seconds == pytest.approx([0, 0.04, 0.5])
+    assert comment_of(path) == "a note" and index.problem is None

@@ -25,9 +25,10 @@ from phm_dask.estimators.arguments import (
     checked_step,
     chosen_labels,
 )
+from phm_dask.estimators.collection_jobs import CollectionJobs, TaskT
 from phm_dask.estimators.parameters import Parameters
 from phm_dask.files import images, paths
-from phm_dask.graphs.tasks import Count, Detect
+from phm_dask.graphs.tasks import Detect
 from phm_dask.settings import Settings
 from phm_dask.settings.root import AFTER_TRAINING
 from phm_dask.settings.unused import Kind, refuse_unused
@@ -35,21 +36,16 @@ from phm_dask.storage import store
 from phm_dask.tiling import find_tiled
 
 if TYPE_CHECKING:
-    import dask.dataframe as dd
     import pandas as pd
-
-    from phm_dask.files.formats.sources import Sources
-    from phm_dask.graphs.report import Report
 
     Data: TypeAlias = Dataset | paths.PathLike | pd.DataFrame
 
 ModelT = TypeVar("ModelT", bound=Model)
-TaskT = TypeVar("TaskT", Detect, Count)
 ESTIMATORS: dict[str, type["Estimator"]] = {}  # by the name of their model's class
 _MAX_EXPLAINED_PIXELS = 2**26  # it is not tiled
 
 
-class Estimator(Parameters, Generic[ModelT]):
+class Estimator(Parameters, CollectionJobs, Generic[ModelT]):
     """A scikit-learn style estimator. A subclass gives ``model_type`` and ``_train``."""
 
     model_type: ClassVar[type]
@@ -118,130 +114,6 @@ class Estimator(Parameters, Generic[ModelT]):
         check_image(image)
         task = self._task(Detect, min_score)
         return task.kept(find_tiled(task.model, image, task.settings, task.min_score.lowest))
-
-    def detect(
-        self,
-        sources: "Sources",
-        min_score: MinScore = 0.5,
-        *,
-        labels: Sequence[str] | None = None,
-        every: int = 1,
-    ) -> "dd.DataFrame":
-        """Detect in many images or videos, lazily. One that fails is named in a warning.
-
-        Parameters
-        ----------
-        sources : path, folder, glob, URL, Dataset or array, or a list of them
-            Arrays are named array-0, array-1 and so on.
-        min_score : float, or dict of str to float
-            The least probability of a detection, from 0 to 1. Classes that a dict omits keep 0.5.
-        labels : sequence of str, optional
-            The classes to report, by default all.
-        every : int
-            Take the frames 0, ``every``, 2 × ``every`` and so on of each video.
-
-        Returns
-        -------
-        dask.dataframe.DataFrame
-            A row of image, label, cx, cy, width, height, angle and score for each object. If there
-            is a video, a last column gives the frame, counted from 0.
-
-        Examples
-        --------
-        >>> from phm_dask import load_model
-        >>> detector = load_model("tests/stored/format-1/default.zarr")
-        >>> detector.detect("tests/stored/format-1/scenes/single-*.png").compute().shape
-        (2, 8)
-        """
-        from phm_dask.files.formats import list_sources
-        from phm_dask.graphs.batches import table
-
-        return table(self._task(Detect, min_score, labels, every), list_sources(sources))
-
-    def detect_to(
-        self,
-        sources: "Sources",
-        path: paths.PathLike,
-        *,
-        min_score: MinScore = 0.5,
-        labels: Sequence[str] | None = None,
-        every: int = 1,
-        format: str | None = None,
-        overlays: paths.PathLike | None = None,
-        overwrite: bool = False,
-    ) -> "Report":
-        """Detect and write the results, as ``phm detect`` does. Parquet streams, and resumes.
-
-        Parameters
-        ----------
-        sources, min_score, labels, every
-            As for `detect`.
-        path : path or URL
-            Where to write. Its extension chooses the format, unless ``format`` names one.
-        overlays : path or URL, optional
-            A folder for pictures and videos of the detections.
-        overwrite : bool
-            Whether to replace earlier results.
-
-        Returns
-        -------
-        Report
-            The numbers of ``images`` and ``rows``, and the ``failures``.
-        """
-        from phm_dask.graphs.writing import write_detections
-
-        task, path = self._task(Detect, min_score, labels, every), checked_path("path", path)
-        folder = None if overlays is None else checked_path("overlays", overlays)
-        return write_detections(task, sources, path, format, folder, overwrite)
-
-    def count(
-        self,
-        sources: "Sources",
-        min_score: MinScore = 0.5,
-        *,
-        labels: Sequence[str] | None = None,
-        every: int = 1,
-    ) -> "dd.DataFrame":
-        """Count the objects that `detect` finds, lazily.
-
-        Parameters
-        ----------
-        sources, min_score, labels, every
-            As for `detect`.
-
-        Returns
-        -------
-        dask.dataframe.DataFrame
-            A row of image, label and count for each image or frame and each class, zeros too.
-
-        Examples
-        --------
-        >>> from phm_dask import load_model
-        >>> detector = load_model("tests/stored/format-1/default.zarr")
-        >>> counts = detector.count("tests/stored/format-1/scenes/single-000.png").compute()
-        >>> sorted(counts["count"])
-        [0, 1]
-        """
-        from phm_dask.files.formats import list_sources
-        from phm_dask.graphs.batches import table
-
-        return table(self._task(Count, min_score, labels, every), list_sources(sources))
-
-    def count_to(
-        self,
-        sources: "Sources",
-        path: paths.PathLike,
-        *,
-        min_score: MinScore = 0.5,
-        labels: Sequence[str] | None = None,
-        every: int = 1,
-        overwrite: bool = False,
-    ) -> "Report":
-        """Write the table of `count`, as ``phm count`` does. Parquet streams, and resumes."""
-        from phm_dask.graphs.writing import write_scores
-
-        task = self._task(Count, min_score, labels, every)
-        return write_scores(task, sources, checked_path("path", path), overwrite)
 
     def _task(
         self,
