@@ -6,7 +6,7 @@ from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
 extras = project["optional-dependencies"]
-for_users = [extras[name] for name in extras if name not in ("test", "lint")]
+for_users = [extras[name] for name in extras if name not in ("test", "lint", "docs")]
 for group in (project["dependencies"], *for_users):
     for requirement in group:
         print(re.sub(r"\[.*\]", "", requirement).replace(">=", "=="))
