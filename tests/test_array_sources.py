@@ -4,7 +4,9 @@ import cloudpickle
 import numpy as np
 import pytest
 
+from phm_dask import load_dataset
 from phm_dask.data.image import NamedArray
+from phm_dask.files.images import read_grey
 from phm_dask.graphs import batches, survey
 from phm_dask.graphs.tasks import Detect
 from tests.tiny import blob_detector, blob_image, write_blob_images
@@ -31,3 +33,11 @@ def test_an_array_is_in_the_graphs_once(monkeypatch, tile):
     sent.append(batches.outcomes(task_of(tiles={"size": tile}), [NamedArray("a", array)]))
     size = sum(len(cloudpickle.dumps(node)) for bag in sent for node in dict(bag.dask).values())
     assert array.nbytes < size < 1.5 * array.nbytes
+
+
+@pytest.mark.parametrize("format", ["dota", "labelme", "voc", "yolo", "yolo-obb"])
+def test_exported_folders_hold_the_arrays_as_images(tmp_path, format):
+    array = blob_image([(9, 9, 20, 200)])
+    blob_detector().detect_to([array], tmp_path / "out", format=format)
+    (item,) = load_dataset(tmp_path / "out")
+    assert np.array_equal(read_grey(item.image), array) and len(item.objects) == 1

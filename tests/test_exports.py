@@ -21,7 +21,6 @@ from phm_dask.files import paths
 from phm_dask.files.formats import (
     EXPORT_FORMATS,
     dataset_from_frame,
-    is_detections,
     load_dataset,
     read_contents,
     read_detections,
@@ -29,6 +28,7 @@ from phm_dask.files.formats import (
 )
 from phm_dask.files.images import read_grey, write_picture
 from phm_dask.geometry.boxes import corners
+from tests.running import phm
 
 LABELS = ["tennis court", "tennis-court", "=1+1", "<écrou> & 'co'", "no", "007", "-x,;", "'@a"]
 ORIENTED = [format for format in EXPORT_FORMATS if format != "yolo"]
@@ -58,6 +58,10 @@ def detections_of(dataset, roundness=1.0):
         )
         for item in dataset
     }
+
+
+def is_detections(path):
+    return not isinstance(read_contents(path).annotations, Dataset)
 
 
 @pytest.mark.parametrize("remote", [False, True])
@@ -210,6 +214,12 @@ def test_plain_yolo_holds_tight_boxes_within_the_image(tmp_path, dataset):
     (first, empty), labels = read_contents(tmp_path / "x")
     assert labels == {"no", "007", "unseen"} and not len(empty.objects)
     assert first.objects.boxes.round(3).tolist() == [[100, 100, 40, 40, 0], [7.5, 285, 15, 30, 0]]
+
+
+def test_convert_keeps_classes_without_objects(tmp_path, dataset):
+    write_annotations(tmp_path / "a.json", dataset, "coco", labels=["unseen"])
+    assert phm("convert", tmp_path / "a.json", "-o", tmp_path / "x", "--format", "yolo") == 0
+    assert read_contents(tmp_path / "x").labels == {*LABELS, "unseen"}
 
 
 def test_voc_suits_labelimg_and_rolabelimg(tmp_path, dataset):

@@ -102,6 +102,8 @@ def test_users_register_or_install_their_own(monkeypatch, tmp_path):
     assert len(extract(SCENE, FeatureSettings(extractor="mine"))) == 7
     with pytest.raises(PhmError, match="built-in"):
         extractors.register_extractor("dog", library_extractors.orb)
+    with pytest.raises(PhmError, match="a name and a function, not str and int"):
+        extractors.register_extractor("seven", 7)
 
     package = tmp_path / "plugin-1.0.dist-info"
     package.mkdir()

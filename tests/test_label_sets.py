@@ -13,10 +13,10 @@ from phm_dask.data.detections import Detections
 from phm_dask.errors import PhmError
 from phm_dask.estimators.inputs import training_set
 from phm_dask.files.formats import (
-    is_detections,
     list_images,
     list_sources,
     load_dataset,
+    read_contents,
     read_detections,
     write_annotations,
 )
@@ -81,7 +81,7 @@ def test_scores_survive(tmp_path):
     make(tmp_path, {"a.jpg": None, "x.csv": rows, "a.txt": f"{QUAD} nut 0.4"})
     for name in ("x.csv", "a.txt"):
         (found,) = read_detections(tmp_path / name).values()
-        assert is_detections(tmp_path / name)
+        assert isinstance(read_contents(tmp_path / name).annotations, dict)
         assert (found.labels[0], found.scores[0]) == ("nut", 0.4)
 
 

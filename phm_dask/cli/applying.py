@@ -115,9 +115,8 @@ def convert(
     if paths.exists(target) and permissions.is_within(target, paths.absolute(data)):
         raise PhmError(f"{target} lies in {data}, and so is input too; write somewhere else")
     permissions.require_writable(target)
-    is_scored = formats.is_detections(data)
-    annotations = formats.read_detections(data) if is_scored else formats.load_dataset(data, "all")
-    formats.write_annotations(out, annotations, format, overwrite=overwrite)
+    annotations, labels = formats.read_contents(data)
+    formats.write_annotations(out, annotations, format, overwrite=overwrite, labels=labels)
     print(f"Wrote {_counted(len(annotations), 'image')} to {paths.redact(out)}")
 
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
     from phm_dask.estimators.base import Data
     from phm_dask.estimators.detector import PairHoughDetector
-    from phm_dask.files.formats.datasets import Sources
+    from phm_dask.files.formats.sources import Sources
     from phm_dask.graphs.report import Report
 
 

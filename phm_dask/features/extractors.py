@@ -38,6 +38,9 @@ def get_extractor(name: str) -> Extractor:
 
 def register_extractor(name: str, extractor: Extractor) -> None:
     """Make an extractor known to this process, and to the workers of jobs that it starts later."""
+    if not isinstance(name, str) or not callable(extractor):
+        given = f"{type(name).__name__} and {type(extractor).__name__}"
+        raise PhmError(f"register_extractor takes a name and a function, not {given}")
     if name in BUILT_IN:
         raise PhmError(f"{name!r} is a built-in extractor; choose another name")
     _registered[name] = extractor

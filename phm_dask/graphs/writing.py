@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from phm_dask.data.image import Source
+from phm_dask.data.image import NamedArray, Source
 from phm_dask.errors import PhmError
 from phm_dask.files import frames, images, output, parts, paths, signatures
 from phm_dask.files.formats.sheets import write_rows
@@ -60,9 +60,10 @@ def write_detections(
         return _gather(task, listed, path, format, overwrite, _geojson_writer(listed, path))
     if format is None:
         return _write_table(task, listed, path, overwrite)
+    arrays: dict[str, Source] = {one.name: one for one in listed if isinstance(one, NamedArray)}
 
     def write(done: dict[str, Outcome], overwrite: bool) -> None:
-        found = ((image, outcome.result) for image, outcome in done.items())
+        found = ((arrays.get(image, image), outcome.result) for image, outcome in done.items())
         write_annotations(path, found, format, overwrite=overwrite, labels=task.labels)
 
     return _gather(task, listed, path, format, overwrite, write)

@@ -13,7 +13,7 @@ from phm_dask.detection.calibration import Calibration
 from phm_dask.detection.nms import OverlapLimits
 from phm_dask.detection.search import in_search_range
 from phm_dask.features.hog import hog_pyramid
-from phm_dask.geometry.boxes import Boxes
+from phm_dask.geometry.boxes import Boxes, clipped
 from phm_dask.geometry.overlap import nms
 from phm_dask.highorder.colour import has_colour
 from phm_dask.highorder.encoding import EncodedImage, Encoder, SizeRange
@@ -101,7 +101,7 @@ class HighOrderModel:
         parts = []
         for each, windows, scores in self._locate(encoded, search):
             if not self.supports.kernel.rotates:
-                windows = _cut_to(windows, encoded.grey.shape)
+                windows = clipped(windows, encoded.grey.shape)
             chances = each.window_calibration.probability(scores)
             found = Detections.of(encoded.in_image(windows), [each.label] * len(windows), chances)
             found = found[_wanted(found.boxes, search)]
@@ -166,13 +166,6 @@ class HighOrderModel:
         held_out = (f"{each.label} {100 * each.accuracy:.1f}" for each in self.classes)
         facts["held-out accuracy"] = f"{', '.join(held_out)} (at equal error, against all others)"
         return facts
-
-
-def _cut_to(windows: Boxes, shape: tuple[int, ...]) -> Boxes:
-    """Cut axis-aligned windows off at the image's edges."""
-    half, limit = windows[:, 2:4] / 2, shape[::-1]
-    low, high = np.clip(windows[:, :2] - half, 0, limit), np.clip(windows[:, :2] + half, 0, limit)
-    return np.column_stack([(low + high) / 2, high - low, windows[:, 4]])
 
 
 def _wanted(boxes: Boxes, search: SearchSettings) -> np.ndarray:

@@ -10,7 +10,6 @@
 
 from phm_dask.files.formats.datasets import (
     dataset_from_frame,
-    is_detections,
     load_dataset,
     read_contents,
     read_detections,
@@ -22,7 +21,6 @@ __all__ = [
     "EXPORT_FORMATS",
     "check_output",
     "dataset_from_frame",
-    "is_detections",
     "list_images",
     "list_sources",
     "load_dataset",

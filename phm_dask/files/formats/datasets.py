@@ -20,8 +20,6 @@ from phm_dask.files.formats.marks import DescribedImage, Entry, Mark, are_detect
 from phm_dask.files.formats.merging import merged
 from phm_dask.files.formats.sheets import sheet_of
 from phm_dask.files.formats.sizes import fitted_to_images
-from phm_dask.files.formats.sources import Sources as Sources
-from phm_dask.files.formats.sources import list_sources as list_sources
 from phm_dask.files.formats.splits import Split
 from phm_dask.files.missing import require_readable
 
@@ -119,15 +117,6 @@ def read_contents(path: paths.PathLike) -> Contents:
     if table.has_scores(Document(path)) if _is_table(path) else are_detections(entries):
         return Contents(_detections(entries, Document(path), has_truth=False), finder.declared)
     return Contents(_with_spellings_checked(_dataset(entries)), finder.declared)
-
-
-def is_detections(path: paths.PathLike) -> bool:
-    """Tell whether a path holds boxes with scores. A table tells by its columns alone."""
-    path = paths.absolute(path)
-    if _is_table(path):
-        return table.has_scores(Document(path))
-    with _quietly():
-        return are_detections(loading.read_entries(path, "all", Finder()))
 
 
 def read_detections(

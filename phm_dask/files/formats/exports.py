@@ -23,7 +23,7 @@ from phm_dask.files.images import image_shape, read_rgb, write_picture
 from phm_dask.files.missing import missing_images, require_images
 from phm_dask.geometry.boxes import Boxes, axis_aligned, corners
 
-Annotations = Dataset | Mapping[str, Detections] | Iterable[tuple[str, Detections]]
+Annotations = Dataset | Mapping[str, Detections] | Iterable[tuple[Source, Detections]]
 
 # Labelling tools and every version of Ultralytics read these, and pass over others, such as HEIC.
 _WIDELY_READ = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
