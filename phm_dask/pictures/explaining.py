@@ -23,19 +23,19 @@ def explanation_picture(
     """Return key points, voting pairs, the vote map or patch scores, and boxes, side by side."""
     side = int(np.clip(max(picture.shape[:2]), *_PANEL_SIDES))
     zoom, picture = side / max(picture.shape[:2]), as_rgb(fitted(picture, side))
-    dim = as_rgb(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) // 2)
+    dim = dimmed(picture)
     points, scales = why.points * zoom, why.scales * zoom
 
-    panels = {f"{len(points):,} key points": _key_points(dim, points, scales, why.angles)}
+    panels = {f"{len(points):,} key points": draw_key_points(dim, points, scales, why.angles)}
     if len(why.pairs):
-        panels[f"{len(why.pairs):,} pairs that voted for the detections"] = _pairs(
+        panels[f"{len(why.pairs):,} pairs that voted for the detections"] = draw_pairs(
             dim, why.pairs * zoom
         )
     if len(why.votes):
         votes = why.votes * [zoom, zoom, 1]
-        panels[f"{len(votes):,} votes for an object's centre"] = _vote_map(dim, votes)
+        panels[f"{len(votes):,} votes for an object's centre"] = draw_vote_map(dim, votes)
     if why.patch_scores is not None:
-        panels["Patch scores: orange for the class, blue against"] = _patch_scores(
+        panels["Patch scores: orange for the class, blue against"] = draw_patch_scores(
             dim, points, scales, why.patch_scores
         )
     found = why.detections[why.detections.scores >= min_score]
@@ -51,7 +51,12 @@ def explanation_picture(
     )
 
 
-def _key_points(
+def dimmed(picture: np.ndarray) -> np.ndarray:
+    """Return a dark grey copy of an RGB picture, on which the evidence stands out."""
+    return as_rgb(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) // 2)
+
+
+def draw_key_points(
     dim: np.ndarray, points: np.ndarray, scales: np.ndarray, angles: np.ndarray | None
 ) -> np.ndarray:
     """Draw a circle of radius 1.5 σ at each point, with a spoke along its angle."""
@@ -66,7 +71,7 @@ def _key_points(
     return cv2.addWeighted(canvas, 0.75, dim, 0.25, 0)
 
 
-def _pairs(dim: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+def draw_pairs(dim: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """Draw in faint layers, so that many lines add up to bright and few stay visible."""
     canvas = dim
     for layer in np.array_split(pairs[_spread(len(pairs), _MOST_PAIRS)][::-1], 4):
@@ -76,7 +81,7 @@ def _pairs(dim: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return canvas
 
 
-def _vote_map(dim: np.ndarray, votes: np.ndarray) -> np.ndarray:
+def draw_vote_map(dim: np.ndarray, votes: np.ndarray) -> np.ndarray:
     height, width = dim.shape[:2]
     x, y, weight = votes.T
     binned = np.histogram2d(y, x, (height, width), ((0, height), (0, width)), weights=weight)[0]
@@ -87,7 +92,7 @@ def _vote_map(dim: np.ndarray, votes: np.ndarray) -> np.ndarray:
     return as_rgb(dim * (1 - cover) + heat * cover)
 
 
-def _patch_scores(
+def draw_patch_scores(
     dim: np.ndarray, points: np.ndarray, scales: np.ndarray, scores: np.ndarray
 ) -> np.ndarray:
     """Draw a disc for each patch, brighter for stronger evidence, and the strongest on top."""
