@@ -1,125 +1,93 @@
-"""Measure the detector, with default settings, on the aircraft and screws under PHM_DATA.
+"""Measure the detector's accuracy with default settings, and print each row as Markdown.
 
-python jobs/accuracy.py                  every row
-python jobs/accuracy.py screws upright   some rows
+    python jobs/accuracy.py --models FOLDER              every row
+    python jobs/accuracy.py --models FOLDER ships hues   some rows
+
+aircraft ships courts drone-cars blood-cells sweets screws    the sets under PHM_DATA
+another-sensor grey cast      the aircraft model on changed test images
+alternate half-labelled       alternate aircraft images, with all or half of their labels
+upright mixed                 aircraft with axis-aligned labels in all or half of the images
+thirteen copies               13 aircraft, and ten shifted copies of their images
+long-screws one-screw one-nut some classes of the screws
+hues                          generated classes that differ only in hue
+board one-sweet               one photo of a generated circuit board, or of each sweet;
+                              SIFT matching with RANSAC has a row beside ours
+
+"Best F1" has one threshold for all classes. "Estimate" is training's own held-out AP50, and
+"caution" tells whether training warned that it may not hold. jobs/benchmark.py shares --models.
 """
 
-import argparse
-import os
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
+from benchmarks.experiments import SHARED_MODELS, experiments
+from benchmarks.inputs import Inputs, job_parser
+from benchmarks.measuring import Row, print_rows
+from benchmarks.scoring import accuracy, evaluate_peer
+from benchmarks.sift_peer import SiftMatcher
+from benchmarks.training import trained
 
-from phm_dask import Dataset, PairHoughDetector, evaluate, load_dataset
-from phm_dask.data.dataset import LabelledImage, Objects
-from phm_dask.evaluation.tables import cell
-from phm_dask.files.images import read_grey, write_picture
-from phm_dask.geometry.boxes import axis_aligned, scaled
+from phm_dask import Dataset, PairHoughDetector, evaluate, load_model
+from phm_dask.files.images import read_image
 from phm_dask.graphs.threads import one_thread
 
-LONG_SCREWS = ["type_001", "type_002", "type_003"]
-SCENE = 2560
+_BESIDE_SIFT = ("board", "one-sweet")
+_GEOMETRIES = {"one-nut": "oriented"}  # its labels are oriented, though nearly all at angle 0
+_WITH_HEADINGS = ("alternate", "half-labelled", "screws", "one-screw", "hues", "board")
+_TIMED_IMAGES = 12  # jobs/benchmark.py measures speed with more care
 
 
-def relabelled(dataset: Dataset, change: Callable[[Objects], Objects]) -> Dataset:
-    return Dataset(tuple(LabelledImage(item.image, change(item.objects)) for item in dataset))
-
-
-def only(dataset: Dataset, labels: list[str]) -> Dataset:
-    return relabelled(dataset, lambda objects: objects[np.isin(objects.labels, labels)])
-
-
-def as_another_sensor(dataset: Dataset, folder: Path) -> Dataset:
-    """Shrink the images to 0.7, add haze and noise, and lay them out in scenes of 2560 px."""
-    rng, scenes, side = np.random.default_rng(0), [], SCENE // 3
-    for first in range(0, len(dataset), 9):
-        scene, parts = np.zeros((SCENE, SCENE), np.uint8), []
-        for place, item in enumerate(dataset.images[first : first + 9]):
-            small = cv2.resize(
-                read_grey(item.image), None, fx=0.7, fy=0.7, interpolation=cv2.INTER_AREA
-            )
-            hazy = 110 + 90 * (small[:side, :side] / 255) ** 0.7
-            top, left = side * np.array(divmod(place, 3))
-            spot = scene[top : top + hazy.shape[0], left : left + hazy.shape[1]]
-            spot[:] = hazy + rng.normal(0, 2, hazy.shape)
-            boxes = scaled(item.objects.boxes, 0.7)
-            moved = replace(item.objects, boxes=boxes + np.array([left, top, 0, 0, 0]))
-            parts.append(moved[boxes[:, :2].max(axis=1) < side])
-        scene[scene == 0] = 170
-        write_picture(folder / f"{first}.png", scene)
-        scenes.append(LabelledImage(str(folder / f"{first}.png"), Objects.concatenate(parts)))
-    return Dataset(tuple(scenes))
-
-
-def experiments(data: Path, scratch: Path) -> dict[str, Callable[[], tuple[Dataset, ...]]]:
-    """Return, by name, a training set and its test sets."""
-
-    def read(*names: str) -> tuple[Dataset, ...]:
-        return tuple(load_dataset(data / f"{name}.csv") for name in names)
-
-    def aircraft() -> tuple[Dataset, ...]:
-        train, test = read("aircraft/train", "aircraft/test")
-        return train, test, as_another_sensor(test, scratch)
-
-    def alternate(keep: float) -> tuple[Dataset, ...]:
-        images, rng = read("aircraft/train")[0].images, np.random.default_rng(0)
-        train = relabelled(Dataset(images[::2]), lambda o: o[rng.random(len(o)) < keep])
-        return train, Dataset(images[1::2])
-
-    def screws(labels: list[str], upright: bool) -> tuple[Dataset, ...]:
-        train, test = (only(part, labels) for part in read("screws/train", "screws/test"))
-        if upright:
-            train = relabelled(train, lambda o: replace(o, boxes=axis_aligned(o.boxes)))
-        return train, test
-
-    return {
-        "aircraft": aircraft,
-        "alternate": lambda: alternate(1.0),
-        "half-labelled": lambda: alternate(0.5),
-        "upright": lambda: read("aircraft/train-upright", "aircraft/test"),
-        "thirteen": lambda: read("aircraft/train-13", "aircraft/test"),
-        "screws": lambda: read("screws/train", "screws/test"),
-        "long-screws": lambda: screws(LONG_SCREWS, upright=True),
-        "one-screw": lambda: screws(["type_003"], upright=False),
-        "one-nut": lambda: screws(["type_007"], upright=False),
+def measure(inputs: Inputs, name: str) -> Iterator[Row]:
+    model = SHARED_MODELS.get(name, name)
+    cost, (train, test) = trained(inputs, model), inputs.experiment(name)
+    detector = load_model(inputs.model(model))
+    yield {
+        "row": name,
+        **accuracy(evaluate(detector, test), name in _WITH_HEADINGS, _GEOMETRIES.get(name)),
+        "estimate": _estimate(detector),
+        "caution": "yes" if "caution" in detector.summary() else "no",
+        "training s": cost.seconds,
+        "ms an image": _milliseconds(detector.predict, test),
     }
+    if name in _BESIDE_SIFT:
+        predict = SiftMatcher(train).predict
+        yield {
+            "row": f"{name}, by SIFT and RANSAC",
+            **accuracy(evaluate_peer(predict, test), name in _WITH_HEADINGS),
+            "ms an image": _milliseconds(predict, test),
+        }
 
 
-def milliseconds(detector: PairHoughDetector, dataset: Dataset) -> float:
-    images = [read_grey(item.image) for item in dataset]
+def _estimate(detector: PairHoughDetector) -> float | None:
+    quality = detector.model_.quality
+    held_out = quality.average_precision[quality.objects > 0] if quality else []
+    return 100 * float(np.mean(held_out)) if len(held_out) else None
+
+
+def _milliseconds(predict: Callable[[np.ndarray], object], dataset: Dataset) -> float:
+    some = dataset[:: -(-len(dataset) // _TIMED_IMAGES)]
+    images = [read_image(item.image).pixels for item in some]
     with one_thread():
         start = time.process_time()
         for image in images:
-            detector.predict(image)
+            predict(image)
     return 1000 * (time.process_time() - start) / len(images)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = job_parser(__doc__)
     parser.add_argument("rows", nargs="*")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    print("| row | AP50 | AP75 | F1 | within 15° | training CPU s | CPU ms an image |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    options = parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as scratch:
-        known = experiments(Path(os.environ["PHM_DATA"]), Path(scratch))
-        for name in options.rows or known:
-            (train, *tests), start = known[name](), time.process_time()
-            detector = PairHoughDetector(random_state=options.seed).fit(train)
-            seconds = time.process_time() - start
-            for test, note in zip(tests, ("", ", another sensor"), strict=False):
-                figures = evaluate(detector, test).figures
-                boxes = [figures["oriented"]["mean"][key] for key in ("ap50", "ap75", "f1")]
-                headings = figures["headings"]["mean"]["within_15"]
-                row = *boxes, headings, seconds, milliseconds(detector, test)
-                print(f"| {name}{note} | {' | '.join(map(cell, row))} |", flush=True)
+        inputs = Inputs.of(options, Path(scratch))
+        known = experiments(inputs.data, inputs.scratch)
+        if unknown := set(options.rows) - set(known):
+            parser.error(f"there is no row named {unknown.pop()}")
+        rows = (row for name in options.rows or known for row in measure(inputs, name))
+        print_rows("Accuracy", rows, digits=".1f")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,19 @@
-"""Measure speed and memory, and print the tables as Markdown. Use a quiet Linux machine.
+"""Measure speed and memory, and print each row as Markdown. Use a quiet Linux machine.
 
-    python jobs/benchmark.py peers --yolo yolo11n-obb.onnx    against YOLO, dlib and SIFT
-    python jobs/benchmark.py scenes                           on repetitive and textured scenes
-    python jobs/benchmark.py features                         through Python, command and cluster
+    python jobs/benchmark.py --models FOLDER --yolo NETWORKS    every part
+    python jobs/benchmark.py training workers --sets ships      some parts, on some sets
 
-The peers are optional: install onnxruntime and dlib for theirs. Without --yolo, an untrained
-network is exported if ultralytics is installed; see jobs/export_yolo.py. The data defaults to the
-aircraft and graz folders under PHM_DATA.
+training   seconds and peak memory on one core, after a small job has loaded the libraries
+yolo       `predict` beside the network of YOLO26n-OBB on OpenVINO, on one core
+workers    training again, on a cluster of two workers that has already started
+stages     where the time of `predict` goes
+peers      beside dlib's HOG detector and OpenCV's SIFT, on the aircraft
+scenes     on repetitive and textured scenes
+features   every feature through Python, the command and a cluster
+
+The first four run on --sets, from the data under PHM_DATA. jobs/accuracy.py shares --models.
+`yolo` needs `pip install openvino`, and the networks that jobs/export_yolo.py writes. `peers`
+includes dlib if it is installed.
 """
 
 import argparse
@@ -14,69 +21,99 @@ import json
 import os
 import platform
 import tempfile
+from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from benchmarks.features import FEATURES, time_features
-from benchmarks.inputs import Inputs, train_detector
-from benchmarks.measuring import in_fresh_process, print_table
+from benchmarks.inputs import TIMED, Inputs, job_parser
+from benchmarks.measuring import Cost, Row, in_fresh_process, print_rows
 from benchmarks.peers import compare
+from benchmarks.speed import beside_yolo
+from benchmarks.training import on_one_core, on_two_workers, trained
+from export_yolo import SIDES, network_file
 
-_DATA = {
-    "train": "aircraft/train.csv",
-    "test": "aircraft/test.csv",
-    "weak_train": "graz/train",
-    "weak_test": "graz/test",
+_TITLES = {
+    "training": "Training on one core",
+    "yolo": "Beside the network of YOLO26n-OBB on OpenVINO, on one core",
+    "workers": "Training on a cluster that has already started",
+    "stages": "Milliseconds an image, by stage",
+    "peers": "Classic peers",
+    "scenes": "Scenes",
+    "features": "Features",
 }
-_PARTS, _SIZES = ["peers", "scenes", "features"], ["small", "large"]
+_SIZES = ["small", "large"]
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(_PARTS)}; by default all")
-    for name, path in _DATA.items():
-        default = os.path.join(os.environ.get("PHM_DATA", "."), path)
-        parser.add_argument(f"--{name.replace('_', '-')}", default=default, metavar="DATA")
-    parser.add_argument(
-        "--yolo", metavar="ONNX", help="a YOLO11n-OBB export; if trained, it gets an AP"
-    )
-    parser.add_argument("--repeats", type=int, default=5, help="passes over the images")
-    parser.add_argument("--limit", type=int, help="use at most this many images of each data set")
+    parser = job_parser(__doc__)
+    parser.add_argument("parts", nargs="*", default=list(_TITLES))
+    parser.add_argument("--sets", nargs="+", choices=TIMED, default=TIMED)
+    parser.add_argument("--yolo", type=Path, metavar="NETWORKS", help="their folder")
+    parser.add_argument("--repeats", type=int, default=3, help="passes over the images")
     parser.add_argument("--batch", type=int, default=1000, help="images in the large detection job")
     parser.add_argument("--features", nargs="+", choices=FEATURES, default=list(FEATURES))
     parser.add_argument("--sizes", nargs="+", choices=_SIZES, default=_SIZES)
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save the figures")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(_PARTS):
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.parts) - set(_TITLES):
         parser.error(f"there is no part named {unknown.pop()}")
+    exported = options.yolo and all(network_file(options.yolo, side).exists() for side in SIDES)
+    if "yolo" in options.parts and not (exported and find_spec("openvino")):
+        parser.error("the part yolo needs openvino, and --yolo with the folder of export_yolo.py")
     return options
 
 
-def _scenes(inputs: Inputs, repeats: int) -> list[dict[str, Any]]:
-    from benchmarks.scenes import time_scenes  # heavy, and this process must stay small
+def run(part: str, inputs: Inputs, options: argparse.Namespace) -> list[Row]:
+    """Print a part's table, and return its rows."""
+    rows: Iterator[Row]
+    match part:
+        case "training":
+            rows = on_one_core(inputs, options.sets)
+        case "yolo":
+            rows = beside_yolo(inputs, options.sets, options.yolo, options.repeats)
+        case "workers":
+            alone = {name: trained(inputs, name) for name in options.sets}
+            return in_fresh_process(_workers, inputs, alone, one_core=False)
+        case "stages":
+            for name in options.sets:
+                trained(inputs, name)
+            rows = (in_fresh_process(_stages, inputs, name) for name in options.sets)
+        case "peers":
+            rows = compare(inputs, options.repeats)
+        case "scenes":
+            trained(inputs, "aircraft")
+            return in_fresh_process(_scenes, inputs, options.repeats)
+        case _:
+            trained(inputs, "aircraft")
+            rows = time_features(inputs, options.features, options.sizes, options.batch)
+    return print_rows(_TITLES[part], rows)
 
-    return time_scenes(inputs, repeats)
+
+# These run in other processes. This one imports no library, so as not to add to their memory.
+def _workers(inputs: Inputs, alone: dict[str, Cost]) -> list[Row]:
+    return print_rows(_TITLES["workers"], on_two_workers(inputs, alone))
+
+
+def _stages(inputs: Inputs, name: str) -> Row:
+    from benchmarks.stages import time_stages
+
+    return time_stages(inputs, name)
+
+
+def _scenes(inputs: Inputs, repeats: int) -> list[Row]:
+    from benchmarks.scenes import time_scenes
+
+    return print_rows(_TITLES["scenes"], time_scenes(inputs, repeats))
 
 
 def main() -> None:
     options, tables = parse_arguments(), {}
     print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores")
     with tempfile.TemporaryDirectory() as scratch:
-        data = {name: getattr(options, name) for name in _DATA}
-        inputs = Inputs(**data, scratch=Path(scratch), limit=options.limit, batch=options.batch)
-        in_fresh_process(train_detector, inputs)  # this also fills the cache of compiled kernels
-        for part in options.parts or _PARTS:
-            if part == "peers":
-                new = compare(inputs, options.yolo, options.repeats)
-            elif part == "scenes":
-                new = {"Scenes": in_fresh_process(_scenes, inputs, options.repeats)}
-            else:
-                new = {"Features": time_features(inputs, options.features, options.sizes)}
-            for title, rows in new.items():
-                print_table(title, rows)
-            tables |= new
+        inputs = Inputs.of(options, Path(scratch))
+        for part in options.parts:
+            tables[part] = run(part, inputs, options)
             if options.json:
                 options.json.write_text(json.dumps(tables, indent=1))
 

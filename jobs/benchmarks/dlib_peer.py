@@ -1,4 +1,4 @@
-"""dlib's HOG detector: trained on objects set upright, and swept over turns of the image."""
+"""dlib's HOG detector: trained on objects set upright, and swept over rotations of the image."""
 
 from pathlib import Path
 
@@ -6,7 +6,6 @@ import cv2
 import dlib
 import numpy as np
 
-from benchmarks.measuring import Stopwatch
 from phm_dask import Dataset, Detections
 from phm_dask.files.images import read_grey
 from phm_dask.geometry.boxes import as_boxes, transformed
@@ -16,6 +15,7 @@ from phm_dask.geometry.rotation import rotation_matrix
 STEP = 10  # degrees
 _CONTEXT = 2.5  # a training crop's side in object sizes; the margin supplies the negatives
 _MAX_IOU = 0.3
+_LEAST_ODDS = 0.6  # with less, nearly every window would be a candidate
 
 
 def train(dataset: Dataset, folder: str) -> None:
@@ -44,25 +44,21 @@ def _upright(grey: np.ndarray, box: np.ndarray, sides: np.ndarray, side: int) ->
 
 
 class DlibSweep:
-    finds_objects = True
-
     def __init__(self, folder: str, labels: tuple[str, ...]) -> None:
         self.labels = np.array(labels)
         files = (Path(folder, f"dlib-{number}.svm") for number in range(len(labels)))
         self.detectors = [dlib.simple_object_detector(str(file)) for file in files]
 
-    def __call__(self, rgb: np.ndarray, watch: Stopwatch, everything: bool = False) -> Detections:
+    def predict(self, rgb: np.ndarray, min_score: float = 0.5) -> Detections:
         grey, found = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), []
+        least_margin = float(np.log(max(min_score / (1 - min_score), _LEAST_ODDS)))
         for angle in range(0, 360, STEP):
-            with watch("turning"):
-                matrix, (height, width) = rotation_matrix(grey.shape, angle)
-                turned = cv2.warpAffine(
-                    grey, matrix, (width, height), borderValue=grey[0, 0].item()
-                )
-            with watch("HOG scan"):  # the classes share one pyramid
-                windows, scores, classes = dlib.simple_object_detector.run_multiple(
-                    self.detectors, turned, 0, -0.5 if everything else 0.0
-                )
+            matrix, (height, width) = rotation_matrix(grey.shape, angle)
+            rotated = cv2.warpAffine(grey, matrix, (width, height), borderValue=grey[0, 0].item())
+            # The classes share one pyramid.
+            windows, scores, classes = dlib.simple_object_detector.run_multiple(
+                self.detectors, rotated, 0, least_margin
+            )
             boxes = as_boxes(
                 [
                     (w.left() + w.width() / 2, w.top() + w.height() / 2, w.width(), w.height(), 0)
@@ -72,6 +68,5 @@ class DlibSweep:
             back = transformed(boxes, cv2.invertAffineTransform(matrix))
             chances = 1 / (1 + np.exp(-np.array(scores)))
             found.append(Detections.of(back, self.labels[np.array(classes, int)], chances))
-        with watch("suppression"):
-            candidates = Detections.concatenate(found)
-            return candidates[nms(candidates.boxes, candidates.scores, _MAX_IOU)]
+        candidates = Detections.concatenate(found)
+        return candidates[nms(candidates.boxes, candidates.scores, _MAX_IOU)]

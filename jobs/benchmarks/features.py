@@ -1,18 +1,18 @@
 """Every feature through Python, the command line and a cluster, on a small and a large input."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import phm_dask
 from benchmarks.inputs import Inputs
-from benchmarks.measuring import Cost, in_fresh_process, peak_mib, run_phm
+from benchmarks.measuring import Cost, Row, in_fresh_process, peak_mib, run_phm
 
 _SMALL = {"train": 4, "test": 2, "weak_train": 24, "weak_test": 4}  # images
 _MOSAIC_SIDE = 8  # test images
 _WORKERS = 2
+_COLUMNS = ("feature", "input", "Python s", "command s", "cluster s", "Python MiB", "command MiB")
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ FEATURES = {
 }
 
 
-def time_features(inputs: Inputs, names: list[str], sizes: list[str]) -> list[dict[str, Any]]:
+def time_features(inputs: Inputs, names: list[str], sizes: list[str], batch: int) -> Iterator[Row]:
     """Python and the command have one core, and the cluster has two workers.
 
     The command's time includes its start. The others follow a small job that has loaded the
@@ -118,8 +118,9 @@ def time_features(inputs: Inputs, names: list[str], sizes: list[str]) -> list[di
     weak = any(FEATURES[name].measured_on in ("weak_train", "weak_test") for name in names)
     if weak:
         in_fresh_process(_train_weak, inputs)
-    files = {size: in_fresh_process(_prepare, inputs, size, weak) for size in {"small", *sizes}}
-    rows = []
+    files = {
+        size: in_fresh_process(_prepare, inputs, size, weak, batch) for size in {"small", *sizes}
+    }
     for name in names:
         feature = FEATURES[name]
         for size in sizes if feature.measured_on else sizes[:1]:
@@ -135,9 +136,7 @@ def time_features(inputs: Inputs, names: list[str], sizes: list[str]) -> list[di
                 row["command s"], row["command MiB"] = run_phm(*words)
             if feature.python and feature.is_graph:
                 row["cluster s"] = in_fresh_process(_call, *job, _WORKERS, one_core=False).seconds
-            rows.append(row)
-    order = ("feature", "input", "Python s", "command s", "cluster s", "Python MiB", "command MiB")
-    return [{column: row.get(column) for column in order} for row in rows]
+            yield {column: row.get(column) for column in _COLUMNS}
 
 
 def _call(name: str, small: Files, files: Files, workers: int | None) -> Cost:
@@ -163,7 +162,7 @@ def _train_weak(inputs: Inputs) -> None:
     classifier.save(inputs.scratch / "weak.zarr", overwrite=True)
 
 
-def _prepare(inputs: Inputs, size: str, weak: bool) -> Files:
+def _prepare(inputs: Inputs, size: str, weak: bool, batch: int) -> Files:
     from phm_dask.files.formats import write_annotations
 
     is_small = size == "small"
@@ -174,8 +173,8 @@ def _prepare(inputs: Inputs, size: str, weak: bool) -> Files:
     return Files(
         **tables,
         image=inputs.dataset("test").images[0].image if is_small else _mosaic(inputs),
-        batch=str(inputs.copies("test", _SMALL["test"] if is_small else inputs.batch)),
-        model=inputs.model,
+        batch=str(inputs.copies("test", _SMALL["test"] if is_small else batch)),
+        model=str(inputs.model("aircraft")),
         weak_model=str(inputs.scratch / "weak.zarr"),
         out=str(inputs.scratch / "out"),
     )

@@ -1,35 +1,82 @@
-"""What the benchmarks run on, and the models and files that are made from it."""
+"""What the jobs run on, and the options that choose it. Importing this loads no library."""
 
+import argparse
+import os
 import shutil
-import time
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 import phm_dask
-from benchmarks.measuring import Cost, peak_mib
+
+SETS = ("aircraft", "ships", "courts", "drone-cars", "blood-cells", "sweets")
+TIMED = (*SETS, "thirteen")
+_PATHS = {
+    "train": "aircraft/train.csv",
+    "test": "aircraft/test.csv",
+    "weak_train": "graz/train",
+    "weak_test": "graz/test",
+}
+
+
+def job_parser(description: str | None) -> argparse.ArgumentParser:
+    """Return a parser with the options that `Inputs.of` reads."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--models",
+        type=Path,
+        metavar="FOLDER",
+        help="keep trained models here, and reuse them; empty it when training changes",
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--effort", type=float, help="ranking.effort, for a quick trial")
+    parser.add_argument("--limit", type=int, help="use at most this many images of each data set")
+    return parser
 
 
 @dataclass(frozen=True)
 class Inputs:
-    train: str
-    test: str
-    weak_train: str
-    weak_test: str
+    data: Path
     scratch: Path
-    limit: int | None  # the most images of each data set; for a quick trial
-    batch: int  # the images in a large job
+    models: Path
+    seed: int
+    effort: float | None
+    limit: int | None
 
-    @property
-    def model(self) -> str:
-        return str(self.scratch / "detector.zarr")
+    @classmethod
+    def of(cls, options: argparse.Namespace, scratch: Path) -> Self:
+        data, models = Path(os.environ.get("PHM_DATA", ".")), options.models or scratch / "models"
+        return cls(data, scratch, models, options.seed, options.effort, options.limit)
+
+    def model(self, name: str) -> Path:
+        """Return where an experiment's model is kept. Other options give another name."""
+        options = {"seed": self.seed, "effort": self.effort, "limit": self.limit}
+        suffix = "".join(f"-{key}-{value}" for key, value in options.items() if value)
+        return self.models / f"{name}{suffix}.zarr"
+
+    def detector(self) -> "phm_dask.PairHoughDetector":
+        ranking = {"effort": self.effort} if self.effort else None
+        return phm_dask.PairHoughDetector(random_state=self.seed, ranking=ranking)
+
+    def experiment(self, name: str) -> tuple["phm_dask.Dataset", "phm_dask.Dataset"]:
+        """Return a training and a test set."""
+        from benchmarks.experiments import experiments
+
+        train, test = experiments(self.data, self.scratch)[name]()
+        return self._thinned(train), self._thinned(test)
 
     def dataset(self, name: str, most: int | None = None) -> "phm_dask.Dataset":
-        """Load ``train``, ``test`` and so on, thinned evenly so that every class stays."""
-        whole = phm_dask.load_dataset(getattr(self, name), "train" if "train" in name else "test")
+        """Load the aircraft, or the Graz images where the name begins with ``weak``."""
+        split = "train" if "train" in name else "test"
+        return self._thinned(phm_dask.load_dataset(self.data / _PATHS[name], split), most)
+
+    def _thinned(self, whole: "phm_dask.Dataset", most: int | None = None) -> "phm_dask.Dataset":
+        """Thin evenly, so that every class stays where images are sorted by class."""
         count = min(len(whole), most or len(whole), self.limit or len(whole))
-        return phm_dask.Dataset(tuple(whole.images[i * len(whole) // count] for i in range(count)))
+        return whole[[i * len(whole) // count for i in range(count)]]
 
     def copies(self, name: str, count: int) -> Path:
         """Fill a folder with a data set's images, over and over."""
@@ -38,18 +85,3 @@ class Inputs:
         for number, item in enumerate(islice(cycle(self.dataset(name, count)), count)):
             shutil.copyfile(item.image, folder / f"{number}{Path(item.image).suffix}")
         return folder
-
-
-def train_detector(inputs: Inputs) -> Cost:
-    """Train, and save the model for the other benchmarks. An earlier fit compiled the kernels."""
-    dataset = inputs.dataset("train")
-    start = time.perf_counter()
-    detector = phm_dask.PairHoughDetector().fit(dataset)
-    cost = Cost(time.perf_counter() - start, peak_mib())
-    detector.save(inputs.model, overwrite=True)
-    return cost
-
-
-def megabytes(path: Any) -> float:
-    files = [Path(path)] if Path(path).is_file() else Path(path).rglob("*")
-    return sum(file.stat().st_size for file in files if file.is_file()) / 1e6

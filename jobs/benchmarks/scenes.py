@@ -3,37 +3,37 @@
 import time
 from collections.abc import Iterator
 from statistics import median
-from typing import Any
 
 import cv2
 import numpy as np
 
 from benchmarks.inputs import Inputs
+from benchmarks.measuring import Row
 from phm_dask import load_model
 from phm_dask.demo.scenes import Scenery, make_scene
-from phm_dask.files.images import read_grey
+from phm_dask.files.images import read_grey, read_rgb
 from phm_dask.geometry.boxes import axis_aligned
 
 _SIDE = 1024
 
 
-def time_scenes(inputs: Inputs, repeats: int) -> list[dict[str, Any]]:
-    detector = load_model(inputs.model)
-
-    def row(name: str, greys: list[np.ndarray]) -> dict[str, Any]:
+def time_scenes(inputs: Inputs, repeats: int) -> Iterator[Row]:
+    detector, usual = load_model(inputs.model("aircraft")), None
+    tests = [read_rgb(item.image) for item in inputs.dataset("test")]
+    for name, images in [("the test images", tests), *((n, [g]) for n, g in hard_scenes(inputs))]:
         passes = []
         for _ in range(repeats + 1):  # the first one warms up
             start = time.perf_counter()
-            found = sum(len(detector.predict(grey)) for grey in greys)
+            found = sum(len(detector.predict(image)) for image in images)
             passes.append(time.perf_counter() - start)
-        speed = 1e9 * median(passes[1:]) / sum(grey.size for grey in greys)
-        return {"scene": name, "detections": found, "ms a megapixel": speed}
-
-    rows = [row("the test images", [read_grey(item.image) for item in inputs.dataset("test")])]
-    rows += [row(name, [grey]) for name, grey in hard_scenes(inputs)]
-    return [
-        {**r, "× the test images": r["ms a megapixel"] / rows[0]["ms a megapixel"]} for r in rows
-    ]
+        speed = 1e9 * median(passes[1:]) / sum(len(image) * image.shape[1] for image in images)
+        usual = usual or speed
+        yield {
+            "scene": name,
+            "detections": found,
+            "ms a megapixel": speed,
+            "× the test images": speed / usual,
+        }
 
 
 def hard_scenes(inputs: Inputs) -> Iterator[tuple[str, np.ndarray]]:
