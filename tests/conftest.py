@@ -9,12 +9,20 @@ from tests.servers import bucket, ftp, s3  # noqa: F401
 
 # The files that exercise numba kernels: `pytest -m kernel` selects them.
 KERNEL_TESTS = {
+    "test_box_colours.py",
+    "test_cascade.py",
+    "test_channels.py",
     "test_coding_tree.py",
+    "test_convolution.py",
+    "test_dense_fitting.py",
+    "test_dense_votes.py",
     "test_geometry.py",
     "test_highorder.py",
     "test_keypoints.py",
+    "test_partners.py",
     "test_ranking.py",
     "test_released.py",
+    "test_simd.py",
     "test_voting.py",
 }
 
