@@ -31,6 +31,7 @@ pairs:
   partners: 32             # the most that one key point is paired with
   nearest_first: true      # false takes them in reading order, which depends on the rotation
   context: 0.0             # also learn from points this many sizes outside the box
+  proposals: 200           # modes of their votes that are kept in any image; large ones keep more
 
 voting:
   folded: false            # true uses the paper's four spaces of angles modulo 180°
@@ -48,7 +49,7 @@ training:
   headings: auto           # labelled trusts the labels' angles; discover always aligns the objects
   views: auto              # auto clusters the boxes' shapes; pose uses VOC's pose tags; or one
   mirror: null             # also learn from mirror images
-  augment: true            # also learn votes from turned, rescaled and distorted copies
+  augment: true            # also learn votes and templates from rotated, rescaled or distorted copies
 
 weak:                      # docs/weak.md
   patches: dense           # or keypoints, from features.extractor

@@ -23,6 +23,7 @@ class PairSettings(Section):
     partners: int = Field(32, ge=1, le=1024)  # of one point, which bounds repetitive textures
     nearest_first: bool = True  # or else in reading order, which depends on the rotation
     context: float = Field(0.0, ge=0, le=1)  # learn from points this many sizes outside the box
+    proposals: int = Field(200, ge=1, le=5000)  # modes kept in any image; large ones keep more
 
 
 class VotingSettings(Section):
@@ -52,4 +53,4 @@ class TrainingSettings(Section):
     headings: Literal["auto", "labelled", "discover"] = "auto"
     views: Literal["auto", "pose", "one"] = "auto"  # auto clusters the boxes' shapes
     mirror: bool | None = None  # also learn from mirror images
-    augment: bool = True  # also learn votes from turned and rescaled copies
+    augment: bool = True  # also learn votes and templates from augmented copies

@@ -12,7 +12,7 @@ _DETECTOR_GROUPS = ("codebook", "pairs", "voting", "ranking", "training")
 _DETECTOR_TO_WEAK = {"codebook.words": "weak.words", "training.mirror": "weak.mirror"}
 _WEAK_TO_DETECTOR = {weak: detector for detector, weak in _DETECTOR_TO_WEAK.items()}
 _ALWAYS_ORIENTED = ("brisk", "surf")  # extractors whose libraries have no upright descriptor
-_PUBLISHED_REACH = 5  # conf/paper.yaml sets it, and PHMs are that preset with pairs.single
+_PRESET_REACHES = (5, 6)  # in copies of conf/paper.yaml; PHMs are that preset with pairs.single
 
 
 def refuse_unused(settings: Settings, kind: Kind | Collection[Kind]) -> None:
@@ -37,7 +37,7 @@ def refuse_unused(settings: Settings, kind: Kind | Collection[Kind]) -> None:
 def _ignored_by_detector(settings: Settings) -> dict[str, str]:
     """Return why each setting is ignored, in words that follow "has no effect"."""
     reasons = _of_other_kind(settings, ["weak"], "on a detector", _WEAK_TO_DETECTOR)
-    if settings.pairs.single and settings.pairs.reach != _PUBLISHED_REACH:
+    if settings.pairs.single and settings.pairs.reach not in _PRESET_REACHES:
         reasons["pairs.reach"] = "with pairs.single=true"
     if not settings.ranking.refine:
         reasons["ranking.effort"] = reasons["ranking.colour"] = "with ranking.refine=false"

@@ -18,7 +18,7 @@ from phm_dask.pairhough.proposals.voter import Voter
 from phm_dask.pairhough.ranking.cascade import Cascade
 from phm_dask.pairhough.ranking.refiner import Refiner
 from phm_dask.pairhough.summary import Quality
-from phm_dask.pairhough.templates import HogTemplate, template_grid
+from phm_dask.pairhough.templates import HogTemplate
 from phm_dask.pairhough.training.ranking import budget as budgets
 from phm_dask.pairhough.training.ranking import mlp
 from phm_dask.pairhough.training.ranking.budget import RIGID, Budget
@@ -105,17 +105,15 @@ class RankerTraining:
         drawing = db.map(_draw, self.data.scenes, self.searched.results, *nodes, seed, self.rounds)
         (samples,) = persist(drawing, title="Sampling boxes")
 
-        views, configs, count = sampler.views, sampler.configs, len(sampler.template_positives)
+        views, configs, count = sampler.views, sampler.configs, len(sampler.templates)
         rng = partial(generator, seed, "fit", self.rounds)
         gathered = [
             delayed(Samples.concatenate)(samples.map(itemgetter(index)))
             for index in range(count + len(configs))
         ]
         templates = [
-            delayed(fit_template)(
-                gathered[view], view, template_grid(views.aspects[view]), rng(view)
-            )
-            for view in range(count)
+            delayed(fit_template)(gathered[view], view, config.grid, rng(view))
+            for view, config in enumerate(sampler.templates)
         ]
         svms, ensembles = [], []
         for config, ensemble, shown in zip(configs, self.ensembles, gathered[count:], strict=True):

@@ -26,7 +26,7 @@ from phm_dask.settings.features import FeatureSettings
 
 _SIZE_SLACK = np.array([0.8, 1.25])  # votes scatter around an object's true size
 _NO_SUPPORT = 0.05  # added to the density of votes, so that its logarithm has a floor
-_MODES, _MODES_PER_AREA = 200, 0.6  # in any image, and for each smallest object that it could hold
+_MODES_PER_AREA = 0.6  # more proposals, for each smallest object that the image could hold
 
 
 def brightened(grey: np.ndarray, gamma: float) -> np.ndarray:
@@ -113,7 +113,7 @@ class Voter:
         """Return the modes as boxes. Their number is bounded by the image's area, not fixed."""
         views = self.views
         smallest_area = np.min(views.small**2 * np.minimum(views.aspects, 1 / views.aspects))
-        most = int(_MODES + _MODES_PER_AREA * shape[0] * shape[1] / smallest_area)
+        most = int(self.pairing.proposals + _MODES_PER_AREA * shape[0] * shape[1] / smallest_area)
         limits = most, self.least_density, self.sure_density
         modes = space.modes(self.bandwidth, self.density_power, *limits)
         view = modes[:, SPACE].astype(np.int64)

@@ -1,25 +1,23 @@
 """The cascade of refiners, or the paper's ranking by templates alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from phm_dask.detection.calibration import Calibration
-from phm_dask.features.pyramid import Pyramid
 from phm_dask.geometry.boxes import Boxes, sizes
 from phm_dask.pairhough import evidence
 from phm_dask.pairhough.categories import Category, Views
-from phm_dask.pairhough.proposals.source import Proposals, Search
+from phm_dask.pairhough.proposals.source import Search
+from phm_dask.pairhough.ranking.box_series import BoxSeries
 from phm_dask.pairhough.ranking.candidates import Candidates, likeliest
 from phm_dask.pairhough.ranking.cascade import Cascade
 from phm_dask.pairhough.ranking.refiner import Predictions, Refiner
 from phm_dask.pairhough.templates import HogTemplate
 from phm_dask.pairhough.working_image import WorkingImage
 
-_TRIED_SIZES = (0.85, 1.0, 1.18)  # of boxes in a round hypothesis, when nothing refines them
 _ODD_SIZE = 0.02  # the likelihood of any size, since images may be taken from another distance
-_NEVER = -1e3  # a logit
 _MOST_COLOUR = 4.0  # log-odds; an object of an unseen colour must still be able to win
 
 
@@ -40,10 +38,12 @@ class Ranker:
     class_evidence: tuple[str, ...]  # the columns that tell classes apart
     class_weights: tuple[float, ...]
     cascade: Cascade
+    series: BoxSeries = field(default_factory=BoxSeries)  # used only without refiners
 
     def rank(self, image: WorkingImage, search: Search, fold: int) -> Candidates:
         if not self.refiners:
-            return self._candidates(self._best_boxes(image.pyramid, search.proposals, fold), search)
+            best = self.series.predict(self.templates, self.views, image, search.proposals, fold)
+            return self._candidates(best, search)
         # Each stage moves the boxes. Then the hopeless go, and those that converged on another.
         coarse, fine, *others = self.refiners
         boxes = self.cascade.first(search.proposals, search.supports, image.grey.size)
@@ -113,19 +113,3 @@ class Ranker:
         each, classes = np.repeat(boxes, count, axis=0), np.tile(np.arange(count), len(boxes))
         support = search.supports[evidence.PAIR_VOTES](each, self.views.nearest(classes, each))
         return support.reshape(len(boxes), count)
-
-    def _best_boxes(self, pyramid: Pyramid, proposals: Proposals, fold: int) -> Predictions:
-        """Section 4.2: in each round hypothesis, keep the box that the class's SVMs like best."""
-        classes = self.views.classes[proposals.views]
-        source, views = np.nonzero(classes[:, None] == self.views.classes)
-        scales = np.repeat(_TRIED_SIZES, len(source))
-        source, views = np.tile(source, len(_TRIED_SIZES)), np.tile(views, len(_TRIED_SIZES))
-        circles = proposals.boxes[source]
-        boxes = self.views.boxes(views, circles[:, :2], scales * sizes(circles), circles[:, 4])
-        margins = np.full((len(boxes), len(self.views)), -np.inf)
-        for view, template in enumerate(self.templates):
-            margins[views == view, view] = template.score(pyramid, boxes[views == view], fold)
-        order = np.argsort(-margins.max(axis=1), kind="stable")
-        best = order[np.unique(source[order], return_index=True)[1]]
-        voted = np.where(classes[:, None] == np.arange(len(self.categories)), 0.0, _NEVER)
-        return Predictions(boxes[best], voted, margins[best])

@@ -13,7 +13,7 @@ def from_1(manifest: Manifest) -> None:
     voter, settings = model["voter"]["fields"], manifest["settings"]
     voter["gamma"] = 1.0
     for pairs in (voter["pairing"]["settings"], settings["pairs"]):
-        pairs |= {"partners": 32, "nearest_first": False}
+        pairs |= {"partners": 32, "nearest_first": False, "proposals": 200}
     settings["voting"]["dense"] = False
     if settings["ranking"]["refine"]:
         settings["ranking"]["colour"] = False
@@ -24,12 +24,17 @@ def from_1(manifest: Manifest) -> None:
         "hopeless": -9.0,
         "thrifty": False,
     }
+    concentric = {"share": 1.0, "reach": 0.0, "scales": [0.85, 1.18], "rotation": 0.0, "shift": 0.0}
+    series = {"steps": [{"type": "SeriesStep", "fields": concentric}]}
     ranker = model["ranker"]["fields"]
     del ranker["calibration"]["fields"]["labelled"]  # only training used it
+    for template in ranker["templates"]:
+        template["fields"]["rim"] = 1
     ranker |= {
         "colour": None,
         "evidence": ["svm", "mlp", "pair votes", "smallness"],
         "class_evidence": ["mlp", "size"],
         "class_weights": [1.0, 1.0],
         "cascade": {"type": "Cascade", "fields": cascade},
+        "series": {"type": "BoxSeries", "fields": series},
     }

@@ -96,6 +96,7 @@ records:
     fields:
       weights: float32[folds, rows, columns, channels]
       biases: float32[folds]
+      rim: int
 
   Ranker:
     builds: phm_dask.pairhough.ranking.ranker:Ranker
@@ -110,6 +111,21 @@ records:
       class_evidence: list of str
       class_weights: list of float
       cascade: Cascade
+      series: BoxSeries
+
+  BoxSeries:
+    builds: phm_dask.pairhough.ranking.box_series:BoxSeries
+    fields:
+      steps: list of SeriesStep
+
+  SeriesStep:
+    builds: phm_dask.pairhough.ranking.box_series:SeriesStep
+    fields:
+      share: float
+      reach: float
+      scales: list of float
+      rotation: float
+      shift: float
 
   Cascade:
     builds: phm_dask.pairhough.ranking.cascade:Cascade

@@ -15,11 +15,11 @@ from phm_dask.pairhough.summary import Quality
 from phm_dask.pairhough.training.dense.fitting import DenseConfig
 from phm_dask.pairhough.training.ranking.samples import RefinerConfig, Sampler
 from phm_dask.pairhough.training.ranking.targets import EXACT, ROUGH
+from phm_dask.pairhough.training.ranking.template_configs import template_configs
 from phm_dask.pairhough.training.scenes.plan import Plan, share_out
 from phm_dask.settings import Settings
 from phm_dask.settings.detector import RankingSettings
 
-_TEMPLATE_SAMPLES = 16_000  # negatives, shared out among the views, and half as many positives
 _SCENE_AUGMENTATIONS = 120  # at least, over all scenes
 _COLOUR_SAMPLES, _COLOUR_STEPS, _COLOUR_MARGIN = 14_000, 700, 0.25
 _FEW_MISSES, _MANY_SCENES, _MOST_DOUBT = 0.02, 10, 2.5
@@ -150,13 +150,10 @@ def make_sampler(
     views: Views,
     settings: Settings,
 ) -> Sampler:
-    configs, sweeps = refiner_configs(plan, budget, settings.ranking), settings.voting.sweep
-    in_views = np.bincount(plan.truth.views[plan.truth.examples])
-    per_view = _TEMPLATE_SAMPLES / np.sqrt(len(views))
-    template_positives = 0.5 * per_view / in_views if sweeps or not configs else np.empty(0)
+    configs = refiner_configs(plan, budget, settings.ranking)
+    templates = template_configs(plan, views, settings)
+    distorted = budget.distorted if configs or settings.training.augment else 0.0
     augmentations = 2 * max(
         round(_SCENE_AUGMENTATIONS / 2 / len(plan.scenes)), 1 + (budget is VARIED)
     )
-    return Sampler(
-        categories, views, configs, template_positives, per_view, augmentations, budget.distorted
-    )
+    return Sampler(categories, views, configs, templates, augmentations, distorted)

@@ -13,7 +13,7 @@ from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.proposals.source import Proposals
 from phm_dask.pairhough.ranking.box_coder import BoxCoder
 from phm_dask.pairhough.ranking.descriptors import BoxDescriptor, random_blur
-from phm_dask.pairhough.templates import template_features, template_grid
+from phm_dask.pairhough.templates import template_features
 from phm_dask.pairhough.training.ranking.targets import (
     BACKGROUND,
     EXACT,
@@ -23,6 +23,7 @@ from phm_dask.pairhough.training.ranking.targets import (
     periods,
     targets_of,
 )
+from phm_dask.pairhough.training.ranking.template_configs import TemplateConfig
 from phm_dask.pairhough.training.scenes.changes import cut_by_border
 from phm_dask.pairhough.training.scenes.distortion import distort
 from phm_dask.pairhough.training.scenes.scene import Scene, mirrored, symmetric_rotations
@@ -74,8 +75,7 @@ class Sampler:
     categories: Sequence[Category]
     views: Views
     configs: Sequence[RefinerConfig]
-    template_positives: np.ndarray  # for each example, by view; empty where there are no templates
-    template_negatives: float  # for each view
+    templates: Sequence[TemplateConfig]
     augmentations: int  # of each scene; every other one is mirrored
     distorted: float  # share of the augmentations
     searched: int = 1  # scenes among which the negatives are shared out
@@ -103,9 +103,7 @@ class Sampler:
                 extent = np.median(extents) if len(extents) else self.views.small.mean()
                 image = replace(image, grey=distort(image.grey, extent, rng))
             draw = _Draw(self, augmented, its_negatives, shares / self.augmentations, image, rng)
-            for_templates = [
-                draw.for_template(view) for view in range(len(self.template_positives))
-            ]
+            for_templates = [draw.for_template(config) for config in self.templates]
             parts.append(for_templates + [draw.for_refiner(config) for config in self.configs])
         return [Samples.concatenate(column) for column in zip(*parts, strict=True)]
 
@@ -160,18 +158,20 @@ class _Draw:
             boxes.append(self._elsewhere(self.hard_negatives.proposals, quota - len(hard)))
         return self._described(np.concatenate(boxes), config)
 
-    def for_template(self, view: int) -> Samples:
+    def for_template(self, config: TemplateConfig) -> Samples:
         examples, views, rng = self.scene.examples, self.sampler.views, self.rng
-        objects = self._examples(self.sampler.template_positives[view] * (examples.views == view))
-        roll, grid = rng.random(len(objects)), template_grid(views.aspects[view])
+        view, grid = config.view, config.grid
+        objects = self._examples(config.positives * (examples.views == view))
+        roll = rng.random(len(objects))
         objects = rotated(
             objects, np.select([roll < 0.07, roll < 0.14, roll < 0.2], [180, 90, 270])
         )
-        boxes = [BoxCoder(0.4).decode(objects, 0.4 * self._noise(len(objects)))]
+        boxes = [BoxCoder(0.4).decode(objects, config.jitter * self._noise(len(objects)))]
         if self.hard_negatives:
-            quota = self._quota(self.sampler.template_negatives)
+            quota = self._quota(config.negatives)
             proposals, candidates = self.hard_negatives.proposals, self.hard_negatives.candidates
-            boxes.append(self._mostly_best(candidates[candidates.views == view], quota // 3))
+            most_hard = int(config.from_candidates * quota)
+            boxes.append(self._mostly_best(candidates[candidates.views == view], most_hard))
             own = proposals[proposals.views == view]
             boxes.append(self._elsewhere(own, quota - len(boxes[-1]), view))
         shown = np.concatenate(boxes)

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from phm_dask.compiled import kernel
-from phm_dask.features.hog import CHANNELS, Grid
+from phm_dask.features.hog import CHANNELS
 from phm_dask.pairhough.folds import FOLDS
-from phm_dask.pairhough.templates import HogTemplate
+from phm_dask.pairhough.templates import HogTemplate, TemplateGrid
 from phm_dask.pairhough.training.ranking.samples import Samples
 from phm_dask.pairhough.training.ranking.targets import BACKGROUND
 
@@ -36,9 +36,11 @@ def fit_view(
     return np.array([w for w, _ in svms], np.float32), np.array([b for _, b in svms], np.float32)
 
 
-def fit_template(samples: Samples, view: int, grid: Grid, rng: np.random.Generator) -> HogTemplate:
+def fit_template(
+    samples: Samples, view: int, grid: TemplateGrid, rng: np.random.Generator
+) -> HogTemplate:
     weights, biases = fit_view(samples, view, range(FOLDS), rng)
-    return HogTemplate(weights.reshape(FOLDS, grid.rows, grid.columns, CHANNELS), biases)
+    return HogTemplate(weights.reshape(FOLDS, grid.rows, grid.columns, CHANNELS), biases, grid.rim)
 
 
 def fit_svm(
