@@ -62,7 +62,7 @@ class Estimator(Parameters, CollectionJobs, Generic[ModelT]):
 
         Parameters
         ----------
-        dataset : Dataset, path or DataFrame
+        dataset : Dataset, path or DataFrame, or a list of them
             Labelled images. A DataFrame has the columns of a CSV file of labels.
         labels : sequence of str, optional
             The classes to learn, by default all. Other objects count as background.
@@ -157,12 +157,7 @@ class Estimator(Parameters, CollectionJobs, Generic[ModelT]):
         return run_evaluation(predictor, as_dataset(dataset, "test")).score
 
     def explain(self, image: images.ImageSource, min_score: MinScore = 0.5) -> np.ndarray:
-        """Draw why the model decided as it did.
-
-        Parameters
-        ----------
-        image, min_score
-            As for `predict`.
+        """Draw why the model decided as it did. The parameters are those of `predict`.
 
         Returns
         -------

@@ -34,10 +34,10 @@ if TYPE_CHECKING:
 class HighOrderClassifier(Estimator[HighOrderModel]):
     """Categorises images and localises objects, knowing only which labels each image has.
 
+    It takes the keywords of `PairHoughDetector`, with these differences.
+
     Parameters
     ----------
-    config, random_state, bands, features, search, tiles
-        As for `PairHoughDetector`.
     weak : dict, optional
         Settings of the kernel, its SVM and the windows, such as ``weak={"order": 2}``.
     codebook, pairs, voting, ranking, training : dict, optional
@@ -125,7 +125,9 @@ class HighOrderClassifier(Estimator[HighOrderModel]):
         ----------
         dataset : Dataset, path or DataFrame
             Images with labels. Their boxes are not used.
-        config, **settings
+        config : path or dict, optional
+            A YAML file of the detector's settings.
+        **settings
             Keywords of `PairHoughDetector`, such as ``ranking={"effort": 0.5}``. The detector
             starts from the settings that both methods share.
 

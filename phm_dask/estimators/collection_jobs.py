@@ -73,12 +73,14 @@ class CollectionJobs:
     ) -> "Report":
         """Detect and write the results, as ``phm detect`` does. Parquet streams, and resumes.
 
+        ``sources``, ``min_score``, ``labels`` and ``every`` are as for `detect`.
+
         Parameters
         ----------
-        sources, min_score, labels, every
-            As for `detect`.
         path : path or URL
-            Where to write. Its extension chooses the format, unless ``format`` names one.
+            Where to write. Its extension chooses a table in CSV or Parquet, or GeoJSON.
+        format : str, optional
+            Another format, named as for ``--format``, such as "coco" or "labelme".
         overlays : path or URL, optional
             A folder for pictures and videos of the detections.
         overwrite : bool
@@ -103,12 +105,7 @@ class CollectionJobs:
         labels: Sequence[str] | None = None,
         every: int = 1,
     ) -> "dd.DataFrame":
-        """Count the objects that `detect` finds, lazily.
-
-        Parameters
-        ----------
-        sources, min_score, labels, every
-            As for `detect`.
+        """Count the objects that `detect` finds, lazily. The parameters are the same.
 
         Returns
         -------

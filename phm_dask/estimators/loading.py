@@ -27,9 +27,12 @@ def load_model(
     ----------
     path : path or URL
         What `save` or ``phm train`` wrote.
-    config, *layers, **changes
-        A YAML file, dictionaries, and keywords such as ``search={"max_size": 300}``. In that
-        order, they change the settings that can change after training.
+    config : path or dict, optional
+        A YAML file, for the settings that can change after training.
+    *layers : path or dict
+        More of those settings, which override ``config``.
+    **changes
+        Keywords such as ``search={"max_size": 300}``, which override both.
 
     Returns
     -------

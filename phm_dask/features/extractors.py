@@ -37,7 +37,16 @@ def get_extractor(name: str) -> Extractor:
 
 
 def register_extractor(name: str, extractor: Extractor) -> None:
-    """Make an extractor known to this process, and to the workers of jobs that it starts later."""
+    """Make an extractor known to this process, and to the workers of jobs that it starts later.
+
+    Parameters
+    ----------
+    name : str
+        What ``features.extractor`` will call it. The built-in names are taken.
+    extractor : callable
+        A thread-safe function of a (height, width) uint8 image and the feature settings, which
+        returns `Keypoints`.
+    """
     if not isinstance(name, str) or not callable(extractor):
         given = f"{type(name).__name__} and {type(extractor).__name__}"
         raise PhmError(f"register_extractor takes a name and a function, not {given}")

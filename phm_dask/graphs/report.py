@@ -14,14 +14,28 @@ from phm_dask.files.parts import Record
 
 @dataclass(frozen=True)
 class Report:
-    """How a job went. A video counts as one image."""
+    """How a job went: what `detect_to`, `count_to` and `classify_to` return.
 
-    images: int  # that were processed
+    Attributes
+    ----------
+    images : int
+        How many were processed. A video counts as one image.
+    rows : int
+        How many were written.
+    failures : dict of str to str
+        Why each other image, or some of a video's frames, were skipped.
+    overlay_failures : dict of str to str
+        Why an image that was processed has no overlay.
+    videos, frames : int
+        The videos among the images, and the frames of them that were processed.
+    """
+
+    images: int
     rows: int
-    failures: dict[str, str]  # why each of the other images, or some frames, were skipped
-    overlay_failures: dict[str, str] = field(default_factory=dict)  # of images that were processed
-    videos: int = 0  # among the images
-    frames: int = 0  # that were processed, in all videos
+    failures: dict[str, str]
+    overlay_failures: dict[str, str] = field(default_factory=dict)
+    videos: int = 0
+    frames: int = 0
 
     @classmethod
     def of(cls, records: Iterable[tuple[Iterable[str], Record]]) -> Self:

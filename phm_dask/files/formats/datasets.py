@@ -35,11 +35,23 @@ log = logging.getLogger("phm_dask")
 def load_dataset(path: "Data", split: Split = "train") -> Dataset:
     """Read a label file, or a data set's folder or zip archive, in a format that is recognised.
 
-    Where the data set holds several parts, ``split`` chooses among them: "train", "test" (the
-    validation part, or else the test part) or "all".
+    Parameters
+    ----------
+    path : path, URL, Dataset or DataFrame, or a list of them
+        A list, in any mix of formats, gives one data set. An image that several of them hold, also
+        as a copy, counts once, with the last labels that it was given.
+    split : str
+        The part, where there are several: "train", "test" (the validation part, or else the test
+        part) or "all".
 
-    A list of paths, data sets and DataFrames, in any mix of formats, gives one data set. An image
-    that several of them hold, also as a copy, counts once, with the last labels that it was given.
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> load_dataset("tests/stored/format-1/scenes/labels.csv")
+    <Dataset of 3 images and 9 objects: board, fish>
     """
     if split not in ("train", "test", "all"):
         raise PhmError(f"split is {split!r}, but must be 'train', 'test' or 'all'")
@@ -124,8 +136,18 @@ def read_detections(
 ) -> dict[str, Detections]:
     """Read each image's detections, best first, from any format. Without scores, all are 1.
 
-    ``data`` is the ground truth, whose ids a list of COCO results uses, and whose images and
-    class names YOLO's saved predictions use.
+    Parameters
+    ----------
+    path : path or URL
+        What ``phm detect`` or another tool wrote.
+    data : path or Dataset, optional
+        The ground truth, whose ids a list of COCO results uses, and whose images and class names
+        YOLO's saved predictions use.
+
+    Returns
+    -------
+    dict of str to Detections
+        By each image's absolute path or URL.
     """
     document, finder = Document(paths.absolute(path)), Finder()
     if paths.suffix(document.path) == ".json" and coco.is_results(document):

@@ -73,10 +73,20 @@ def write_annotations(
     overwrite: bool = False,
     labels: Iterable[str] = (),
 ) -> None:
-    """Write a `Dataset`, or each image's `Detections` as a mapping or as pairs.
+    """Write labels or detections, as ``phm convert`` does.
 
-    Without a format, the extension chooses the native table in CSV or Parquet, and pairs are
-    written as they come. ``labels`` names classes to declare even if no object has them.
+    Parameters
+    ----------
+    path : path or URL
+        Without a format, its extension chooses the native table in CSV or Parquet.
+    annotations : Dataset, or images with their Detections as a mapping or as pairs
+        Pairs go into a native table as they come, and so need not fit in memory.
+    format : str, optional
+        "coco", "cvat", "dota", "label-studio", "labelme", "voc", "yolo" or "yolo-obb".
+    overwrite : bool
+        Whether to replace earlier output.
+    labels : iterable of str
+        Classes to declare even if no object has them.
     """
     path = check_output(path, format, overwrite)
     if isinstance(annotations, Dataset) and (not format or _WRITERS[format].file_name):
