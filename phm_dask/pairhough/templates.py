@@ -5,13 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from phm_dask.compiled import kernel
-from phm_dask.features.hog import Grid, describe
+from phm_dask.features.hog import CHANNELS, Grid, describe
 from phm_dask.features.pyramid import Pyramid
 from phm_dask.geometry.boxes import Boxes, centres, headings, sizes
 from phm_dask.pairhough.folds import ALL_FOLDS, members
 
-_SAMPLES = 4
+SAMPLES = 4  # across a cell, in training
 _BATCH = 256  # windows whose descriptors are held at once
 
 
@@ -24,7 +23,7 @@ class TemplateGrid(Grid):
 
 def template_grid(aspect: float, cells: int, rim: int) -> TemplateGrid:
     inner = Grid.fitting(aspect, cells)
-    return TemplateGrid(inner.rows + rim, inner.columns + rim, _SAMPLES, rim)
+    return TemplateGrid(inner.rows + rim, inner.columns + rim, SAMPLES, rim)
 
 
 def cells_along(grid: TemplateGrid) -> int:
@@ -55,14 +54,14 @@ class HogTemplate:
 
     @cached_property
     def grid(self) -> TemplateGrid:
-        return TemplateGrid(self.weights.shape[1], self.weights.shape[2], _SAMPLES, self.rim)
+        return TemplateGrid(self.weights.shape[1], self.weights.shape[2], SAMPLES, self.rim)
 
     def svm(self, fold: int = ALL_FOLDS) -> tuple[np.ndarray, float]:
         chosen = members(fold, len(self.biases))
         return self.weights[chosen].mean(axis=0), float(self.biases[chosen].mean())
 
     def slide(
-        self, pyramid: Pyramid, boxes: Boxes, reach: float, fold: int = ALL_FOLDS
+        self, pyramid: Pyramid, boxes: Boxes, reach: float, samples: int, fold: int = ALL_FOLDS
     ) -> tuple[Boxes, np.ndarray]:
         """Move each box by whole cells, up to ``reach`` sizes, to its best margin; return both.
 
@@ -70,38 +69,16 @@ class HogTemplate:
         """
         (weights, bias), along = self.svm(fold), cells_along(self.grid)
         steps, cell = round(reach * along), sizes(boxes) / along
-        grid = Grid(self.grid.rows + 2 * steps, self.grid.columns + 2 * steps, _SAMPLES)
-        windows = _windows(boxes, cell, grid)
-        best, margins = np.empty(len(boxes), np.complex128), np.empty(len(boxes))
+        side = 2 * steps + 1
+        grid = Grid(self.grid.rows + 2 * steps, self.grid.columns + 2 * steps, samples)
+        filters = np.zeros((side, side, grid.rows, grid.columns, CHANNELS), np.float32)
+        for y, x in np.ndindex(side, side):
+            filters[y, x, y : y + self.grid.rows, x : x + self.grid.columns] = weights
+        windows, margins = _windows(boxes, cell, grid), np.empty((len(boxes), side**2))
         for start in range(0, len(boxes), _BATCH):
-            batch = slice(start, start + _BATCH)
-            _best_places(
-                describe(pyramid, windows[batch], grid), weights, best[batch], margins[batch]
-            )
-        places = centres(boxes) + (best - steps * (1 + 1j)) * cell * headings(boxes)
-        return np.column_stack([places.real, places.imag, boxes[:, 2:]]), margins + bias
-
-
-@kernel
-def _best_places(
-    features: np.ndarray, weights: np.ndarray, best: np.ndarray, margins: np.ndarray
-) -> None:
-    """Correlate each descriptor with the weights. Write the peak, and its column + i · row."""
-    rows, columns, channels = weights.shape
-    lines, length = weights.reshape(rows, -1), columns * channels
-    cells = np.empty((features.shape[1], features.shape[2] * channels), np.float32)
-    flat = cells.reshape(-1)
-    for n in range(len(features)):
-        values = features[n].reshape(-1)
-        for j in range(len(flat)):
-            flat[j] = values[j]
-        margins[n] = -np.inf
-        for y in range(features.shape[1] - rows + 1):
-            for x in range(features.shape[2] - columns + 1):
-                margin = np.float32(0)
-                for row in range(rows):
-                    line, under = lines[row], cells[y + row, x * channels :]
-                    for j in range(length):
-                        margin += line[j] * under[j]
-                if margin > margins[n]:
-                    margins[n], best[n] = margin, complex(x, y)
+            features = describe(pyramid, windows[start : start + _BATCH], grid)
+            features = features.reshape(-1, grid.length).astype(np.float32)
+            margins[start : start + _BATCH] = features @ filters.reshape(-1, grid.length).T
+        down, across = np.subtract(np.divmod(margins.argmax(axis=1), side), steps)
+        places = centres(boxes) + (across + 1j * down) * cell * headings(boxes)
+        return np.column_stack([places.real, places.imag, boxes[:, 2:]]), margins.max(axis=1) + bias

@@ -15,10 +15,10 @@ from phm_dask.geometry.overlap import nms
 from phm_dask.pairhough.categories import Views
 from phm_dask.pairhough.proposals.source import Proposals
 from phm_dask.pairhough.ranking.refiner import Predictions
-from phm_dask.pairhough.templates import HogTemplate
+from phm_dask.pairhough.templates import SAMPLES, HogTemplate
 from phm_dask.pairhough.working_image import WorkingImage
 
-_CONVERGED_IOU, _CONVERGED_ANGLE = 0.7, 12.0  # two such boxes would climb to one peak
+_SAME_ANGLE = 12.0  # degrees; boxes that differ by more are never repeats
 _LEAST_BOXES = 12  # of a class, in any step
 _NEVER = -1e3  # a logit
 
@@ -28,7 +28,9 @@ class SeriesStep:
     """Each box is tried as it is, and with one change at a time. Every try then slides."""
 
     share: float  # of a class's hypotheses that take part, besides all with a positive margin
-    reach: float  # of the sliding, in sizes
+    max_iou: float  # with a better box, above which a box is dropped first as a repeat
+    reach: float = 0.0  # of the sliding, in sizes
+    samples: int = SAMPLES  # across a cell; fewer are quicker and rougher
     scales: tuple[float, ...] = ()
     rotation: float = 0.0  # degrees, either way
     shift: float = 0.0  # in sizes, along and across; sliding moves only by whole cells
@@ -47,10 +49,10 @@ class SeriesStep:
 
 # Chosen on held-out INRIA people, whose modes lie farthest from their objects.
 _STEPS = (
-    SeriesStep(1.0, reach=0.2),
-    SeriesStep(0.16, reach=0.12, scales=(0.82, 1.22), rotation=14.0),
-    SeriesStep(0.05, reach=0.0, scales=(0.91, 1.1), rotation=7.0, shift=0.035),
-    SeriesStep(0.03, reach=0.0, scales=(0.95, 1.05), rotation=4.0, shift=0.02),
+    SeriesStep(1.0, 0.6, reach=0.25, samples=2, scales=(0.7,)),
+    SeriesStep(0.16, 0.7, reach=0.12, scales=(0.82, 1.22), rotation=14.0),
+    SeriesStep(0.05, 0.7, scales=(0.91, 1.1), rotation=7.0, shift=0.035),
+    SeriesStep(0.03, 0.7, scales=(0.95, 1.05), rotation=4.0, shift=0.02),
 )
 
 
@@ -94,18 +96,23 @@ class BoxSeries:
             shapes, margins = np.repeat(shapes, len(tries) // len(boxes)), np.empty(len(tries))
             for view in np.unique(shapes):
                 own, slide = shapes == view, templates[view].slide
-                tries[own], margins[own] = slide(pyramid, tries[own], step.reach, fold)
+                tries[own], margins[own] = slide(
+                    pyramid, tries[own], step.reach, step.samples, fold
+                )
             best = margins.reshape(runs, -1).argmax(axis=1) + np.arange(runs) * (len(tries) // runs)
             return Proposals(tries, shapes, margins)[best]
 
         # A hypothesis is round, so every view of its class is tried in it.
         count, (first, *others) = len(hypotheses), self.steps
         own_views = np.flatnonzero(views.classes == views.classes[hypotheses.views[0]])
-        circles, shapes = np.repeat(hypotheses.boxes, len(own_views), 0), np.tile(own_views, count)
-        boxes = views.boxes(shapes, circles[:, :2], sizes(circles), circles[:, 4])
-        found = best_tries(first, boxes, shapes, count)
+        squares = hypotheses.boxes.copy()
+        squares[:, 2:4] = sizes(squares)[:, None]
+        squares = squares[nms(squares, hypotheses.scores, first.max_iou, max_angle=_SAME_ANGLE)]
+        each, shapes = np.repeat(squares, len(own_views), 0), np.tile(own_views, len(squares))
+        boxes = views.boxes(shapes, each[:, :2], sizes(each), each[:, 4])
+        found = best_tries(first, boxes, shapes, len(squares))
         for step in others:
-            kept = nms(found.boxes, found.scores, _CONVERGED_IOU, max_angle=_CONVERGED_ANGLE)
+            kept = nms(found.boxes, found.scores, step.max_iou, max_angle=_SAME_ANGLE)
             room = max(int(step.share * count), _LEAST_BOXES, (found.scores[kept] > 0).sum())
             going, staying = found[kept[:room]], found[kept[room:]]
             moved = best_tries(step, going.boxes, going.views, len(going))

@@ -24,7 +24,15 @@ def from_1(manifest: Manifest) -> None:
         "hopeless": -9.0,
         "thrifty": False,
     }
-    concentric = {"share": 1.0, "reach": 0.0, "scales": [0.85, 1.18], "rotation": 0.0, "shift": 0.0}
+    concentric = {
+        "share": 1.0,
+        "max_iou": 1.0,
+        "reach": 0.0,
+        "samples": 4,
+        "scales": [0.85, 1.18],
+        "rotation": 0.0,
+        "shift": 0.0,
+    }
     series = {"steps": [{"type": "SeriesStep", "fields": concentric}]}
     ranker = model["ranker"]["fields"]
     del ranker["calibration"]["fields"]["labelled"]  # only training used it

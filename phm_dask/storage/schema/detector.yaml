@@ -122,7 +122,9 @@ records:
     builds: phm_dask.pairhough.ranking.box_series:SeriesStep
     fields:
       share: float
+      max_iou: float
       reach: float
+      samples: int
       scales: list of float
       rotation: float
       shift: float
@@ -181,7 +183,7 @@ constants:
   phm_dask.pairhough.proposals.table:ROW: [centre_x, centre_y, axis_x, axis_y, view, fold]
   phm_dask.pairhough.proposals.voter:_NO_SUPPORT: 0.05
   phm_dask.pairhough.proposals.modes:ANGLE_BANDWIDTH: 30.0
-  phm_dask.pairhough.templates:_SAMPLES: 4
+  phm_dask.pairhough.templates:SAMPLES: 4
   phm_dask.pairhough.ranking.descriptors:SHAPE_STEPS:
     [-2.4, -2.1, -1.8, -1.5, -1.2, -0.9, -0.6, -0.3, 0, 0.3, 0.6, 0.9, 1.2, 1.5, 1.8, 2.1]
   phm_dask.pairhough.ranking.descriptors:SHAPE_RAMP: 0.6
