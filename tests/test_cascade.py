@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from phm_dask.geometry.boxes import as_boxes, rotated
-from phm_dask.pairhough.proposals.source import Proposals
+from phm_dask.pairhough.proposals.source import Proposals, Search
 from phm_dask.pairhough.ranking.cascade import Cascade
 
 CASCADE = Cascade(proposals=20, shares=(1.0, 0.5), hopeless=-50)
@@ -19,8 +19,8 @@ def numbers(boxes):
 
 def first(evidence, pixels=0):
     proposals = Proposals(APART, np.zeros(COUNT, np.int64), np.zeros(COUNT))
-    halves = dict.fromkeys(("one", "other"), lambda *_: evidence / 2)
-    return numbers(CASCADE.first(proposals, halves, pixels))
+    supports = {"one": lambda *_: evidence, "blind": lambda *_: np.full(COUNT, -100.0)}
+    return numbers(CASCADE.first(Search(proposals, supports), pixels, 360))
 
 
 def after(odds, stage=0, cascade=CASCADE):
@@ -65,3 +65,10 @@ def test_a_first_box_on_one_object_goes_before_a_second_on_another():
     kept = CASCADE.after(0, boxes, odds, started=20)
     assert len(kept) > 5
     assert not kept[:, 4].any()
+
+
+@pytest.mark.parametrize(("period", "angles"), [(360, [10, 190]), (180, [10])])
+def test_proposals_that_differ_by_a_symmetry_are_refined_once(period, angles):
+    proposals = Proposals(rotated(APART[[0, 0]], [10, 190]), np.zeros(2, np.int64), np.zeros(2))
+    search = Search(proposals, {"one": lambda *_: np.zeros(2)})
+    assert CASCADE.first(search, 0, period)[:, 4].tolist() == angles

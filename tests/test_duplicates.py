@@ -7,6 +7,7 @@ from phm_dask.demo.scenes import Scenery, make_scene
 from phm_dask.geometry.rotation import rotate
 from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.training.scenes import duplicates
+from phm_dask.pairhough.training.scenes.scene import mirrored
 from tests.training_scenes import planned
 
 EQUAL_PARTS = Scenery(kinds=["board"], objects=2, sizes=(70, 70), angles=(0, 0))
@@ -29,6 +30,7 @@ def re_encoded(pixels, boxes):
 COPIES = {
     "shifted": shifted,
     "re-encoded": re_encoded,
+    "flipped": lambda pixels, boxes: (pixels[:, ::-1], mirrored(boxes, pixels.shape[1], False)),
     "rotated": lambda pixels, boxes: rotate(pixels, boxes, 90),
     "darker": lambda pixels, boxes: (pixels // 2, boxes),
     "labelled anew": lambda pixels, boxes: (pixels, boxes + np.array([1, -1, 2, 1, 0])),

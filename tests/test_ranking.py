@@ -3,6 +3,7 @@ import pytest
 from scipy.special import expit
 from sklearn.svm import LinearSVC
 
+from phm_dask.data.image import Image
 from phm_dask.demo.scenes import Scenery, make_scene
 from phm_dask.features.hog import (
     Grid,
@@ -17,9 +18,11 @@ from phm_dask.geometry.overlap import nms
 from phm_dask.geometry.rotation import rotate
 from phm_dask.pairhough.proposals import sweep
 from phm_dask.pairhough.ranking.box_coder import BoxCoder
+from phm_dask.pairhough.ranking.descriptors import ColourDescriptor, HogDescriptor
 from phm_dask.pairhough.training.ranking import mlp
 from phm_dask.pairhough.training.ranking.svm import fit_svm
 from phm_dask.pairhough.training.validation import probabilities
+from phm_dask.pairhough.working_image import WorkingImage
 from tests import naive_pairhough as naive
 
 
@@ -54,6 +57,19 @@ def test_hog_turns_with_the_image(scene):
     image, moved = rotate(grey, boxes, 57)
     after = describe(hog_pyramid(image), moved, Grid(6, 6))
     assert np.corrcoef(before.ravel(), after.ravel())[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("top_bottom", [False, True])
+@pytest.mark.parametrize("descriptor", [HogDescriptor(Grid(4, 7), 0.2), ColourDescriptor(0.2)])
+def test_a_mirror_image_only_permutes_a_descriptor(descriptor, top_bottom):
+    picture = make_scene(Scenery(), seed=5)[0][:200, :200]
+    box, flipped = as_boxes([100, 100, 23.3, 13.9, 0]), np.flip(picture, 0 if top_bottom else 1)
+    images = (Image(np.ascontiguousarray(each)) for each in (picture, flipped))
+    before, after = (descriptor.describe(WorkingImage(i.grey, i), box)[0] for i in images)
+    assert np.abs(before.astype(int) - after).max() > 5
+    np.testing.assert_allclose(
+        before[descriptor.mirror_order(top_bottom)], after.astype(int), atol=3
+    )
 
 
 def test_a_quarter_turn_only_permutes_a_descriptor(scene):

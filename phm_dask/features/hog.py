@@ -111,6 +111,15 @@ def _histograms(pyramid: Pyramid, levels: np.ndarray, frames: np.ndarray, grid: 
     return gradient_histograms(pyramid, levels, frames, rows, columns, BINS)
 
 
+@cache
+def mirror_order(grid: Grid, top_bottom: bool) -> np.ndarray:
+    """Return the order in which a flat descriptor's bytes describe the window's mirror image."""
+    cells = np.flip(np.arange(grid.length).reshape(grid.rows, -1, CHANNELS), 0 if top_bottom else 1)
+    directions = ((0 if top_bottom else BINS // 2) - np.arange(BINS)) % BINS
+    axes = BINS + directions[: BINS // 2] % (BINS // 2)
+    return cells[..., [*directions, *axes, CHANNELS - 2, CHANNELS - 1]].ravel()
+
+
 def rotated_channels(features: np.ndarray, angle: float) -> np.ndarray:
     """Return (..., CHANNELS) cells as if their content were rotated clockwise by ``angle``."""
     whole, part = divmod(angle / 360 * BINS, 1)

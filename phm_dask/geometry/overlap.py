@@ -18,6 +18,12 @@ def intersections(a: Boxes, b: Boxes) -> np.ndarray:
     return _intersections(_framed(a), _framed(b))
 
 
+def share_outside(boxes: Boxes, shape: tuple[int, ...]) -> np.ndarray:
+    """Return the share of each box that lies beyond the borders of an image of this shape."""
+    image = np.array([[shape[1] / 2, shape[0] / 2, shape[1], shape[0], 0]])
+    return 1 - intersections(image, boxes)[0] / np.maximum(boxes[:, 2] * boxes[:, 3], 1e-12)
+
+
 def nms(
     boxes: Boxes,
     scores: np.ndarray,

@@ -1,5 +1,7 @@
 """What is known about each class, and about each of its views."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +12,7 @@ from phm_dask.geometry.boxes import Boxes, as_boxes
 from phm_dask.settings.features import SearchSettings
 
 ROUND = 0  # the symmetry of objects that look the same at every rotation
+Mirror = Literal["left-right", "top-bottom"]
 Headings = Literal["labelled", "half turns", "quarter turns", "discovered", "round"]
 
 
@@ -22,7 +25,7 @@ class Category:
     headings: Headings  # what training made of the labels' angles
     symmetry: int  # how many rotations of a full circle look the same, or ROUND
     self_similarity: np.ndarray  # of the class, at even rotations around the circle
-    mirror: Literal["left-right", "top-bottom"] | None  # the flip that gives another example
+    mirror: Mirror | None  # the flip that gives another example
     roundness: float  # the outline in the box; see `axis_aligned_sides`
     smallest: float
     largest: float
@@ -32,13 +35,22 @@ class Category:
     @property
     def period(self) -> float:
         """The rotation, in degrees, after which the class looks the same."""
-        return 1e-6 if self.symmetry == ROUND else 360 / self.symmetry
+        return _period(self.symmetry)
 
     def size_range(self, search: SearchSettings, shrink: float) -> tuple[float, float]:
         """Return the sizes to look for. ``shrink`` takes the user's pixels to working pixels."""
         high = self.largest * (3 if self.largest < 1.5 * self.smallest else 2)
         low, high = search.size_range(0.4 * self.smallest / shrink, high / shrink)
         return low * shrink, high * shrink
+
+
+def common_period(categories: Sequence[Category]) -> float:
+    """Return the rotation, in degrees, after which every class looks the same."""
+    return _period(math.gcd(*(category.symmetry for category in categories)))
+
+
+def _period(symmetry: int) -> float:
+    return 1e-6 if symmetry == ROUND else 360 / symmetry
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ SVM = "svm"  # the margin of its class's linear SVM
 MLP = "mlp"  # the refiner's log-odds that it is an object
 PAIR_VOTES = "pair votes"  # their log density at the box
 SMALLNESS = "smallness"  # log size, where that is less than in training
+OUTSIDE = "outside"  # the share of the box beyond the border, which excuses weaker evidence
 DENSE_VOTES = "dense votes"  # the log-odds of the strongest one at the box
 COLOUR = "colour"  # the log-odds that the box's colours and brightness are an object's
 SIZE = "size"  # the log-likelihood of the box's size; it tells only classes apart

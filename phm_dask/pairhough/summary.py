@@ -68,7 +68,7 @@ def summarise(
 def _quality(categories: Sequence[Category], quality: Quality) -> dict[str, str]:
     measured = np.flatnonzero(quality.objects)
     if not len(measured):
-        return {"held-out quality": "unknown: a class needs 3 objects to spare one"}
+        return {"held-out quality": "unknown: a class needs 3 different objects to spare one"}
     facts = {}
     if quality.unlabelled:
         facts["unlabelled objects"] = (

@@ -146,20 +146,21 @@ class RankerTraining:
         searched = _Searched.of(self.data, self.budget, out_of_fold.predict, model=model)
         outcomes, coverage = searched.gather()
         weighing = self.weighing.fitted(outcomes)
-        quality = measure(outcomes, coverage, weighing, 1, self.data.different_scenes)
+        quality = measure(outcomes, coverage, weighing, self.data.different_scenes)
         return replace(self, searched=searched, weighing=weighing, quality=quality)
 
     def calibrated(self) -> PairHoughModel:
-        """Predict out of fold under changed conditions, for the scores and the estimate."""
+        """Predict out of fold for the estimate, and under changed conditions too for the scores."""
         scenes, repeats = self.data.different_scenes, budgets.repeats_for(self.data.plan)
         cascade = budgets.cascade_for(self.budget, self.quality, scenes)
-        model, seed = shared(self._model(self.weighing, cascade)), self.settings.random_state
-        searched = _Searched.of(
-            self.data, RIGID, out_of_fold.predict_changed, model=model, repeats=repeats, seed=seed
+        search = partial(
+            _Searched.of, self.data, RIGID, model=shared(self._model(self.weighing, cascade))
         )
-        outcomes, coverage = searched.gather()
-        weighing = self.weighing.fitted(outcomes, repeats)
-        quality = measure(outcomes, coverage, weighing, repeats, scenes)
+        plain, coverage = search(out_of_fold.predict).gather()
+        seed = self.settings.random_state
+        changed, _ = search(out_of_fold.predict_changed, repeats=repeats, seed=seed).gather()
+        weighing = self.weighing.fitted(Outcomes.concatenate([plain, changed]), 1 + repeats)
+        quality = measure(plain, coverage, weighing, scenes)
         return replace(self._model(weighing.for_new_scenes(scenes), cascade), quality=quality)
 
     def _model(self, weighing: Weighing, cascade: Cascade) -> PairHoughModel:

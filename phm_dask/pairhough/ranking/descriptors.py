@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from phm_dask.features import colour
-from phm_dask.features.hog import BINS, Grid, describe
+from phm_dask.features.hog import BINS, Grid, describe, mirror_order
 from phm_dask.geometry.boxes import Boxes, padded
 from phm_dask.pairhough.working_image import WorkingImage
 
@@ -27,6 +27,9 @@ class BoxDescriptor(Protocol):
         self, image: WorkingImage, boxes: Boxes, rng: np.random.Generator | None = None
     ) -> np.ndarray:
         """Return (n, length) bytes. With ``rng``, each is as if from another camera."""
+
+    def mirror_order(self, top_bottom: bool) -> np.ndarray:
+        """Return the order of the bytes that describes the box's mirror image."""
 
     @property
     def usual(self) -> np.ndarray:
@@ -56,6 +59,9 @@ class HogDescriptor:
         shape = (np.log(boxes[:, 2:3] / boxes[:, 3:4]) - SHAPE_STEPS) * (255 / SHAPE_RAMP)
         shape = np.minimum(np.maximum(shape, 0), 255).astype(np.uint8)
         return np.hstack([cells.reshape(len(boxes), self.grid.length), shape])
+
+    def mirror_order(self, top_bottom: bool) -> np.ndarray:
+        return np.append(mirror_order(self.grid, top_bottom), range(self.grid.length, self.length))
 
     @property
     def usual(self) -> np.ndarray:
@@ -92,6 +98,10 @@ class ColourDescriptor:
             cameras = colour.random_cameras(len(boxes), rng, _FAR_COLOURS)
         windows = boxes * [1, 1, 1 + self.margin, 1 + self.margin, 1]
         return colour.describe_colours(image.colours, windows, cameras)
+
+    def mirror_order(self, top_bottom: bool) -> np.ndarray:
+        picture = np.arange(3 * colour.CELLS**2).reshape(colour.CELLS, colour.CELLS, 3)
+        return np.append(np.flip(picture, 0 if top_bottom else 1), range(picture.size, self.length))
 
     @property
     def usual(self) -> np.ndarray:

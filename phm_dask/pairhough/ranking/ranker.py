@@ -7,8 +7,9 @@ import numpy as np
 
 from phm_dask.detection.calibration import Calibration
 from phm_dask.geometry.boxes import Boxes, sizes
+from phm_dask.geometry.overlap import share_outside
 from phm_dask.pairhough import evidence
-from phm_dask.pairhough.categories import Category, Views
+from phm_dask.pairhough.categories import Category, Views, common_period
 from phm_dask.pairhough.proposals.source import Search
 from phm_dask.pairhough.ranking.box_series import BoxSeries
 from phm_dask.pairhough.ranking.candidates import Candidates, likeliest
@@ -38,29 +39,34 @@ class Ranker:
     class_evidence: tuple[str, ...]  # the columns that tell classes apart
     class_weights: tuple[float, ...]
     cascade: Cascade
+    mirrored: bool  # the last stage also sees mirror images, where a class allows them
     series: BoxSeries = field(default_factory=BoxSeries)  # used only without refiners
 
     def rank(self, image: WorkingImage, search: Search, fold: int) -> Candidates:
         if not self.refiners:
             best = self.series.predict(self.templates, self.views, image, search.proposals, fold)
-            return self._candidates(best, search)
+            return self._candidates(best, image, search)
         # Each stage moves the boxes. Then the hopeless go, and those that converged on another.
         coarse, fine, *others = self.refiners
-        boxes = self.cascade.first(search.proposals, search.supports, image.grey.size)
+        boxes = self.cascade.first(search, image.grey.size, common_period(self.categories))
         started = len(boxes)
         for stage, refiner in enumerate((coarse, coarse, fine)):
-            seen = self._candidates(refiner.predict(image, boxes, fold), search, last=False)
+            seen = self._candidates(refiner.predict(image, boxes, fold), image, search, last=False)
             odds = self.calibration.log_odds(seen.evidence)
             if self.cascade.thrifty:  # so that boxes which differ only by a symmetry can merge
                 seen.boxes[:, 4] %= self._periods[seen.classes]
             boxes = self.cascade.after(stage, seen.boxes, odds, started)
-        last = fine.predict(image, boxes, fold)
+        mirrors = [category.mirror for category in self.categories] if self.mirrored else ()
+        last = fine.predict(image, boxes, fold, mirrors)
         if others:
-            opinions = [last, *(other.predict(image, last.boxes, fold) for other in others)]
+            opinions = [
+                last,
+                *(other.predict(image, last.boxes, fold, mirrors) for other in others),
+            ]
             logits = np.mean([opinion.logits for opinion in opinions], axis=0)
             last = Predictions(last.boxes, logits, np.mean([o.margins for o in opinions], axis=0))
-        colour = self.colour.predict(image, last.boxes, fold) if self.colour else None
-        return self._candidates(last, search, colour)
+        colour = self.colour.predict(image, last.boxes, fold, mirrors) if self.colour else None
+        return self._candidates(last, image, search, colour)
 
     @cached_property
     def _periods(self) -> np.ndarray:
@@ -69,6 +75,7 @@ class Ranker:
     def _candidates(
         self,
         seen: Predictions,
+        image: WorkingImage,
         search: Search,
         colour: Predictions | None = None,
         last: bool = True,
@@ -92,6 +99,7 @@ class Ranker:
             evidence.SVM: own_margins.max(axis=1),
             evidence.MLP: seen.scores,
             evidence.SMALLNESS: np.log(size / self.views.small[views]).clip(-1, 0),
+            evidence.OUTSIDE: share_outside(seen.boxes, image.shape),
             **{name: support(seen.boxes, views) for name, support in search.supports.items()},
         }
         if colour is not None:

@@ -1,11 +1,13 @@
 """Classification and box regression from a box's descriptor."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from phm_dask.columns import Columns
 from phm_dask.geometry.boxes import Boxes
+from phm_dask.pairhough.categories import Mirror
 from phm_dask.pairhough.folds import ALL_FOLDS, members
 from phm_dask.pairhough.ranking.box_coder import BoxCoder
 from phm_dask.pairhough.ranking.descriptors import BoxDescriptor
@@ -14,6 +16,7 @@ from phm_dask.pairhough.working_image import WorkingImage
 # Outputs are the box's deltas, whether it faces backwards, and a logit for each class.
 DELTAS, BACKWARDS, CLASSES = slice(0, 5), 5, slice(6, None)
 _SURELY_BACKWARDS = 0.7  # log-odds; in doubt, the proposal's own heading stands
+_MIRRORED_DELTAS = {"left-right": [0, 4], "top-bottom": [1, 4]}  # a shift, and the angle
 _BATCH = 512
 
 
@@ -44,13 +47,37 @@ class Refiner:
     output_weights: np.ndarray  # (folds, outputs, hidden)
     output_biases: np.ndarray  # (folds, outputs)
 
-    def predict(self, image: WorkingImage, boxes: Boxes, fold: int = ALL_FOLDS) -> Predictions:
+    def predict(
+        self,
+        image: WorkingImage,
+        boxes: Boxes,
+        fold: int = ALL_FOLDS,
+        mirrors: Sequence[Mirror | None] = (),
+    ) -> Predictions:
+        """With each class's ``mirrors``, a box and its mirror image are averaged."""
         batches = [boxes[start : start + _BATCH] for start in range(0, len(boxes) or 1, _BATCH)]
-        answers = [self.forward(self.descriptor.describe(image, batch), fold) for batch in batches]
+        described = (self.descriptor.describe(image, batch) for batch in batches)
+        answers = [self._augmented(features, fold, mirrors) for features in described]
         outputs, margins = map(np.concatenate, zip(*answers, strict=True))
         moved = BoxCoder(self.descriptor.margin).decode(boxes, outputs[:, DELTAS])
         moved[:, 4] = (moved[:, 4] + 180 * (outputs[:, BACKWARDS] > _SURELY_BACKWARDS)) % 360
         return Predictions(moved, outputs[:, CLASSES], margins)
+
+    def _augmented(
+        self, features: np.ndarray, fold: int, mirrors: Sequence[Mirror | None]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Test-time augmentation. A mirror image has the same bytes in another order."""
+        outputs, margins = self.forward(features, fold)
+        classes = outputs[:, CLASSES].argmax(axis=1)
+        for mirror, reversed_deltas in _MIRRORED_DELTAS.items():
+            if mirror in mirrors:
+                rows = np.array([each == mirror for each in mirrors])[classes]
+                order = self.descriptor.mirror_order(mirror == "top-bottom")
+                others, other_margins = self.forward(features[rows].take(order, axis=1), fold)
+                others[:, reversed_deltas] *= -1
+                outputs[rows] = (outputs[rows] + others) / 2
+                margins[rows] = (margins[rows] + other_margins) / 2
+        return outputs, margins
 
     def forward(self, features: np.ndarray, fold: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the MLP's outputs and the SVMs' margins."""

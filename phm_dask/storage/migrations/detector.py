@@ -40,6 +40,7 @@ def from_1(manifest: Manifest) -> None:
         template["fields"]["rim"] = 1
     ranker |= {
         "colour": None,
+        "mirrored": False,
         "evidence": ["svm", "mlp", "pair votes", "smallness"],
         "class_evidence": ["mlp", "size"],
         "class_weights": [1.0, 1.0],

@@ -111,6 +111,7 @@ records:
       class_evidence: list of str
       class_weights: list of float
       cascade: Cascade
+      mirrored: bool
       series: BoxSeries
 
   BoxSeries:

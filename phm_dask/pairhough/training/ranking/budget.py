@@ -22,8 +22,8 @@ from phm_dask.settings.detector import RankingSettings
 
 _SCENE_AUGMENTATIONS = 120  # at least, over all scenes
 _COLOUR_SAMPLES, _COLOUR_STEPS, _COLOUR_MARGIN = 14_000, 700, 0.25
-_FEW_MISSES, _MANY_SCENES, _MOST_DOUBT = 0.02, 10, 2.5
-_VALIDATIONS = 64  # searches of a scene, in all
+_FEW_MISSES, _MANY_SCENES, _MOST_DOUBT = 0.15, 12, 2.5
+_VALIDATIONS = 48  # searches of a scene, in all
 FIRST_ROUND = 0.5  # share of the steps: it has only easy negatives. A third round gains nothing.
 _WELL_SAMPLED, _VARIED_AP = 60, 0.62  # rigid classes have 0.75 or more after the first round
 _PASTED_MARGIN = -0.2  # surroundings that were made up say nothing about the objects
@@ -93,7 +93,7 @@ def mining_cascade(budget: Budget) -> Cascade:
 
 def repeats_for(plan: Plan) -> int:
     """Return under how many conditions each scene is validated."""
-    return int(np.clip(_VALIDATIONS / len(plan.scenes), 1, 5))
+    return int(np.clip(_VALIDATIONS / len(plan.scenes), 1, 4))
 
 
 def cascade_for(budget: Budget, quality: Quality | None, different_scenes: int) -> Cascade:

@@ -12,11 +12,12 @@ from phm_dask.pairhough.training.scenes.scene import Scene
 
 _ZOOM_SPREAD, _ZOOMS = 0.22, (0.6, 1.35)  # of the logarithm, and its limits
 _GAMMA_SPREAD, _HAZE = 0.2, 0.45
-_FAR_COLOURS = 0.05
+_FAR_COLOURS, _CUT = 0.05, 0.5  # shares of the scenes
 
 
 def under_other_conditions(scene: Scene, rng: np.random.Generator) -> Scene:
-    """Change the distance, tone, haze and white balance by as much as a user's next images may."""
+    """Change the framing, distance, tone, haze and white balance as a user's next images may."""
+    scene = cut_by_border(scene, rng) if rng.random() < _CUT else scene
     zoom = float(np.clip(np.exp(rng.normal(-0.05, _ZOOM_SPREAD)), *_ZOOMS))
     pixels = resized(scene.pixels, zoom)
     if pixels.ndim == 3:
@@ -41,8 +42,7 @@ def cut_by_border(scene: Scene, rng: np.random.Generator) -> Scene:
     own = examples.boxes[examples.classes == rng.choice(np.unique(examples.classes))]
     box = own[[own[:, axis].argmax()]]
     border = int(box[0, axis] + rng.uniform(0.05, 0.4) * axis_aligned_sides(box)[0, axis]) + 1
-    truth = replace(
-        scene.truth, examples=scene.truth.examples & (scene.truth.boxes[:, axis] < border)
-    )
+    truth, inside = scene.truth, scene.truth.boxes[:, axis] < border
+    truth = replace(truth, examples=truth.examples & inside, required=truth.required & inside)
     pixels = scene.pixels[:border] if axis else scene.pixels[:, :border]
     return replace(scene, pixels=np.ascontiguousarray(pixels), truth=truth)

@@ -33,7 +33,9 @@ def thumbnails(scene: Scene) -> np.ndarray:
         greys.patch(*each, 2 * _SIDE)
         for each in zip(centres(boxes), steps, 1j * steps, strict=True)
     )
-    return np.array([cv2.pyrDown(patch) for patch in patches], np.float32).reshape(-1, _SIDE, _SIDE)
+    blurred = (cv2.GaussianBlur(patch, (3, 3), 0) for patch in patches)
+    halved = [cv2.resize(each, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA) for each in blurred]
+    return np.array(halved, np.float32).reshape(-1, _SIDE, _SIDE)
 
 
 def find_originals(plan: Plan, pictures: np.ndarray) -> np.ndarray:

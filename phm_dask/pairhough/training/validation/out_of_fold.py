@@ -85,7 +85,7 @@ def predict(scene: Scene, model: PairHoughModel) -> OutOfFold:
 
 
 def predict_changed(scene: Scene, model: PairHoughModel, repeats: int, seed: int) -> OutOfFold:
-    """Like `predict`, under the changes that new images bring. It mines no hard negatives."""
+    """Like `predict`, ``repeats`` times under the changes that new images bring."""
     rng = generator(seed, "conditions", scene.index)
     parts = [predict(under_other_conditions(scene, rng), model) for _ in range(repeats)]
     coverage = Coverage.concatenate([part.coverage for part in parts if part.coverage is not None])

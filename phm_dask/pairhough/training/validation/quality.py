@@ -32,10 +32,8 @@ def without_suspects(scene: Scene, seen: OutOfFold, weighing: Weighing) -> Scene
     return scene.ignoring(seen.candidates.boxes[doubtful])
 
 
-def measure(
-    outcomes: Outcomes, coverage: Coverage, weighing: Weighing, repeats: int, scenes: int
-) -> Quality:
-    """Each object was shown ``repeats`` times, and they lie in so many different ``scenes``."""
+def measure(outcomes: Outcomes, coverage: Coverage, weighing: Weighing, scenes: int) -> Quality:
+    """The objects lie in so many different ``scenes``."""
     calibration = weighing.calibration
     spared = unlabelled(outcomes, calibration)
     outcomes, coverage = outcomes[outcomes.held_out & ~spared], coverage[coverage.held_out]
@@ -51,11 +49,11 @@ def measure(
     proposed = np.bincount(coverage.classes, coverage.proposed, classes) / np.maximum(objects, 1)
     precision, recall, _ = precision_recall_f1(scores, hit, len(coverage))
     return Quality(
-        objects // repeats,
+        objects,
         np.array(precisions),
         proposed,
         precision,
         recall,
-        int(spared.sum()) // repeats,
+        int(spared.sum()),
         scenes,
     )

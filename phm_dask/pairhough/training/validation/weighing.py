@@ -24,8 +24,8 @@ from phm_dask.pairhough.training.validation.probabilities import (
 from phm_dask.settings.detector import RankingSettings
 
 # Objects in new scenes score lower than held-out ones from the same few scenes. This many
-# log-odds, divided by the number of different scenes, make up for that.
-_NEW_SCENES = 0.0
+# log-odds, divided by the root of the number of different scenes, make up for that.
+_NEW_SCENES = 2.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,7 @@ class Weighing:
             evidence.PAIR_VOTES: Prior(0.55 if dense else 1.1, 0.2),
             # Training has no very small objects, but must not conclude that there never are any.
             evidence.SMALLNESS: Prior(0.3, 0.5, most=1.5),
+            evidence.OUTSIDE: Prior(4.0, 3.0, most=12),
         }
         classes = {evidence.MLP: Prior(0.8, 0.3), evidence.SIZE: Prior(1.0, 0.2, most=1.2)}
         if dense:  # it has seen every training object, so those would overrate it
@@ -69,7 +70,7 @@ class Weighing:
         return replace(self, calibration=calibration, class_weights=weights, doubt=doubt)
 
     def for_new_scenes(self, different_scenes: int) -> Self:
-        bias = self.calibration.bias + _NEW_SCENES / different_scenes
+        bias = self.calibration.bias + _NEW_SCENES / math.sqrt(different_scenes)
         return replace(self, calibration=replace(self.calibration, bias=bias))
 
     def ranker(
@@ -93,6 +94,7 @@ class Weighing:
             tuple(self.class_priors.columns),
             tuple(self.class_weights.tolist()),
             cascade,
+            mirrored=True,
         )
 
 

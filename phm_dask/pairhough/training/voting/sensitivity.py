@@ -14,8 +14,8 @@ from phm_dask.seeds import generator
 from phm_dask.settings.features import FeatureSettings
 
 _SMALL_EXTENT = 60  # pixels, as the root of the area, that zoom gives a class's small objects
-_CHEAP_ZOOMS, _CHEAP_PIXELS = (0.5, 0.7, 1.0), 160_000  # whose key points take about 2 ms
-_ENOUGH_FOR_DENSE = 60  # examples
+_ZOOMS, _CHEAP_PIXELS = (0.5, 0.7, 1.0, 1.4, 2.0), 160_000  # whose key points take about 2 ms
+_ENOUGH_FOR_DENSE, _MOST_PIXELS = 30, 800_000  # a class with fewer examples gets more, up to this
 _ENOUGH_POINTS = 16  # on a faint object
 _HIGHEST_CONTRAST = 5.0
 _MEASURED = 100  # objects of a class whose contrast is measured
@@ -24,21 +24,22 @@ _MEASURED = 100  # objects of a class whose contrast is measured
 def choose_zoom(plan: Plan, dense: bool) -> float:
     """Return the zoom of the images that key points are found in.
 
-    Where dense votes find the small objects, key points get only as many pixels as are cheap.
-    Otherwise small objects are enlarged until they have key points.
+    Where dense votes find the small objects, key points get only as many pixels as are cheap. Dense
+    votes need more examples than pairs do, so a class with few may spend more. Without dense votes,
+    small objects are enlarged until they have key points.
     """
     examples = plan.truth[plan.truth.examples]
-    extents = np.sqrt(examples.boxes[:, 2] * examples.boxes[:, 3])
-    small = min(np.percentile(extents[examples.classes == c], 5) for c in set(examples.classes))
+    extents, counts = np.sqrt(examples.boxes[:, 2:4].prod(axis=1)), np.bincount(examples.classes)
+    small = np.array([np.percentile(extents[examples.classes == c], 5) for c in range(len(counts))])
     if not dense:
         caution = 1 + 1.5 / np.sqrt(len(examples))  # the next object may be smaller than these few
-        zoom = float(np.clip(caution * _SMALL_EXTENT / small, 0.25, 2))
+        zoom = float(np.clip(caution * _SMALL_EXTENT / small.min(), 0.25, 2))
         return 1.0 if 0.92 < zoom < 1.15 else round(zoom, 2)  # resampling costs time and sharpness
-    # Dense votes need more examples than pairs do.
-    pixels = _CHEAP_PIXELS * max(_ENOUGH_FOR_DENSE / len(examples), 1)
+    pixels = np.clip(_CHEAP_PIXELS * (_ENOUGH_FOR_DENSE / counts) ** 2, _CHEAP_PIXELS, _MOST_PIXELS)
     cheap = np.sqrt(pixels / np.median([scene.area for scene in plan.scenes if scene.image]))
-    wanted = min(cheap, AMPLE_EXTENT / small)
-    return min(_CHEAP_ZOOMS, key=lambda zoom: abs(np.log(zoom / wanted)))
+    useful = np.maximum(_SMALL_EXTENT / small, np.minimum(AMPLE_EXTENT / small, 1))
+    wanted = np.minimum(cheap, useful).max()
+    return min(_ZOOMS, key=lambda zoom: abs(np.log(zoom / wanted)))
 
 
 def contrasts(
