@@ -37,7 +37,7 @@ class Pyramid:
         return cls(scratch(purpose, int(ends[-1])), layout)
 
     def __getitem__(self, level: int) -> np.ndarray:
-        first, height, width = self.layout[level]
+        first, height, width = self.layout[level].tolist()
         return self.pixels[first : first + height * width].reshape(height, width)
 
 

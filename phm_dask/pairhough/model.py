@@ -46,6 +46,7 @@ class PairHoughModel:
     max_iou: float  # between two objects of a class
     uses_colour: bool  # false where training saw none
     quality: Quality | None = None
+    nms_decay: float = 0.1  # of the score of a box that partly overlaps a better one; 0 drops it
 
     @property
     def categories(self) -> tuple[Category, ...]:
@@ -68,7 +69,7 @@ class PairHoughModel:
         working = self.working_image(image)
         (proposed,) = self.propose(working, search, [ALL_FOLDS])
         candidates = self.rank(working, proposed, ALL_FOLDS)
-        return self.report(self.suppress_duplicates(self.in_range(candidates, search)))
+        return self.report(self.soft_nms(self.in_range(candidates, search)))
 
     def working_image(self, image: Image) -> WorkingImage:
         source = image if self.uses_colour else Image(image.grey)
@@ -118,6 +119,16 @@ class PairHoughModel:
             kept[own[best]], boxes[own[best]] = True, _box_voting(boxes[own], odds[own], best)
         candidates = replace(candidates, boxes=boxes)[kept]
         return candidates[nms(candidates.boxes, odds[kept], _IOU_ACROSS_CLASSES)]
+
+    def soft_nms(self, candidates: Candidates) -> Candidates:
+        """Boxes that lose to another, but are not the same box, may hold a hidden neighbour."""
+        winners = self.suppress_duplicates(candidates)
+        if not self.nms_decay:
+            return winners
+        rest = candidates[iou(candidates.boxes, winners.boxes).max(axis=1, initial=0) < _VOTING_IOU]
+        rest = rest[nms(rest.boxes, self.calibration.log_odds(rest.evidence), self.max_iou)]
+        rest = replace(rest, certainty=rest.certainty * self.nms_decay)
+        return Candidates.concatenate([winners, rest])
 
     def report(self, candidates: Candidates) -> Detections:
         scores = self.calibration.probability(candidates.evidence) * candidates.certainty

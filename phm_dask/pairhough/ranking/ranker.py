@@ -20,6 +20,7 @@ from phm_dask.pairhough.working_image import WorkingImage
 
 _ODD_SIZE = 0.02  # the likelihood of any size, since images may be taken from another distance
 _MOST_COLOUR = 4.0  # log-odds; an object of an unseen colour must still be able to win
+_MOST_OUTSIDE = 0.3  # a box that shows even less gets no more credit
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +100,7 @@ class Ranker:
             evidence.SVM: own_margins.max(axis=1),
             evidence.MLP: seen.scores,
             evidence.SMALLNESS: np.log(size / self.views.small[views]).clip(-1, 0),
-            evidence.OUTSIDE: share_outside(seen.boxes, image.shape),
+            evidence.OUTSIDE: share_outside(seen.boxes, image.shape).clip(0, _MOST_OUTSIDE),
             **{name: support(seen.boxes, views) for name, support in search.supports.items()},
         }
         if colour is not None:

@@ -6,7 +6,7 @@ from phm_dask.storage.migrations.manifest import Manifest
 def from_1(manifest: Manifest) -> None:
     """Format 1 had no dense votes and no colour, and refined every proposal."""
     model = manifest["model"]["fields"]
-    model |= {"mix": [0.299, 0.587, 0.114], "dense": None, "uses_colour": False}
+    model |= {"mix": [0.299, 0.587, 0.114], "dense": None, "uses_colour": False, "nms_decay": 0.0}
     if model["quality"]:
         model["quality"]["fields"]["scenes"] = None
 

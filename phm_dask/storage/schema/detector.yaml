@@ -11,6 +11,7 @@ records:
       ranker: Ranker
       max_iou: float
       uses_colour: bool
+      nms_decay: float
       quality: Quality | none
 
   PairSettings:

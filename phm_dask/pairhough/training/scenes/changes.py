@@ -12,7 +12,7 @@ from phm_dask.pairhough.training.scenes.scene import Scene
 
 _ZOOM_SPREAD, _ZOOMS = 0.22, (0.6, 1.35)  # of the logarithm, and its limits
 _GAMMA_SPREAD, _HAZE = 0.2, 0.45
-_FAR_COLOURS, _CUT = 0.05, 0.5  # shares of the scenes
+_FAR_COLOURS, _CUT = 0.05, 0.35  # shares of the scenes
 
 
 def under_other_conditions(scene: Scene, rng: np.random.Generator) -> Scene:
