@@ -90,6 +90,20 @@ def multiply_add(_: Any, number: Any, vector: Any, total: Any) -> Any:
 
 
 @intrinsic
+def copy_pair(_: Any, array: Any, index: Any, source: Any, start: Any) -> Any:
+    """Set ``array[index : index + 2] = source[start : start + 2]``."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pair = builder.load(
+            _address(context, builder, signature.args[2:], arguments[2:], 2), align=4
+        )
+        builder.store(pair, _address(context, builder, signature.args, arguments, 2), align=4)
+
+    signature = types.none(array, index, source, start)
+    return (signature, build) if _is_flat_floats(array) and _is_flat_floats(source) else None
+
+
+@intrinsic
 def add_outer(_: Any, array: Any, index: Any, a: Any, b: Any, table: Any, start: Any) -> Any:
     """Add ``outer([a, b], table[start : start + 4])`` to ``array[index : index + 8]``."""
 

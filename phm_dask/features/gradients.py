@@ -9,7 +9,7 @@ import numpy as np
 
 from phm_dask.compiled import inline, kernel
 from phm_dask.features.pyramid import Pyramid
-from phm_dask.simd import add_outer
+from phm_dask.simd import add_outer, copy_pair
 
 f32 = np.float32
 u32 = np.uint32
@@ -99,12 +99,13 @@ def _histograms(
     count, stride, length = across.size, across.shape[1], 4 * (bins + 1)
     patch, part_x, part_y = np.empty(count, f32), np.empty(count, f32), np.empty(count, f32)
     corner, lower_bin = np.empty(count, u32), np.empty(count, u32)
+    tops, bottoms = np.empty(2 * count, f32), np.empty(2 * count, f32)
     lower, upper = np.empty(count, f32), np.empty(count, f32)
     sums, xs, ys = np.empty((rows + 1) * (columns + 1) * length, f32), across.ravel(), down.ravel()
     for n in range(len(frames)):
         first, level_height, level_width = layout[n, 0], layout[n, 1], layout[n, 2]
         _locate(frames[n], xs, ys, level_height, level_width, corner, part_x, part_y)
-        _interpolate(pixels[first:], level_width, corner, part_x, part_y, patch)
+        _interpolate(pixels[first:], level_width, corner, part_x, part_y, tops, bottoms, patch)
         _bin_gradients(patch, stride, bins, lower_bin, lower, upper)
         sums[:] = 0
         for i in range(len(samples)):
@@ -167,12 +168,16 @@ def _interpolate(
     corner: np.ndarray,
     part_x: np.ndarray,
     part_y: np.ndarray,
+    tops: np.ndarray,
+    bottoms: np.ndarray,
     patch: np.ndarray,
 ) -> None:
-    one, below = np.uint64(1), np.uint64(width)
+    """Two neighbouring pixels are fetched by one load."""
     for i in range(len(patch)):
-        at = np.uint64(corner[i])
-        a, b, c, d = pixels[at], pixels[at + one], pixels[at + below], pixels[at + below + one]
+        copy_pair(tops, 2 * i, pixels, corner[i])
+        copy_pair(bottoms, 2 * i, pixels, corner[i] + width)
+    for i in range(len(patch)):
+        a, b, c, d = tops[2 * i], tops[2 * i + 1], bottoms[2 * i], bottoms[2 * i + 1]
         top, bottom = a + part_x[i] * (b - a), c + part_x[i] * (d - c)
         patch[i] = top + part_y[i] * (bottom - top)
 

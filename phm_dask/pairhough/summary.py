@@ -1,5 +1,6 @@
 """What training decided and measured, in words."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -30,6 +31,12 @@ class Quality:
     recall: float
     unlabelled: int  # confident detections that were taken for objects without labels
     scenes: int | None  # different ones, with near-duplicates counted once
+
+    @property
+    def mean_average_precision(self) -> float:
+        """NaN where no class could be held out."""
+        measured = self.average_precision[self.objects > 0]
+        return float(measured.mean()) if len(measured) else math.nan
 
 
 def summarise(
@@ -80,7 +87,7 @@ def _quality(categories: Sequence[Category], quality: Quality) -> dict[str, str]
             f"proposal recall {quality.proposal_recall[index]:.0%}"
         )
     facts["held-out quality"] = (
-        f"AP50 {100 * quality.average_precision[measured].mean():.1f} "
+        f"AP50 {100 * quality.mean_average_precision:.1f} "
         f"on {quality.objects.sum()} objects; "
         f"proposal recall {quality.proposal_recall[measured].mean():.0%}; "
         f"precision {quality.precision:.0%} and recall {quality.recall:.0%} at score 0.5"

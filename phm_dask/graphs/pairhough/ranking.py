@@ -56,6 +56,16 @@ class _Searched:
 
 
 @dataclass(frozen=True, eq=False)
+class _Trial:
+    """How held-out objects fare under one cascade."""
+
+    cascade: Cascade
+    outcomes: Outcomes
+    coverage: Coverage
+    quality: Quality
+
+
+@dataclass(frozen=True, eq=False)
 class RankerTraining:
     """Training between two steps. Each step returns the next such state."""
 
@@ -152,16 +162,34 @@ class RankerTraining:
     def calibrated(self) -> PairHoughModel:
         """Predict out of fold for the estimate, and under changed conditions too for the scores."""
         scenes, repeats = self.data.different_scenes, budgets.repeats_for(self.data.plan)
-        cascade = budgets.cascade_for(self.budget, self.quality, scenes)
-        search = partial(
-            _Searched.of, self.data, RIGID, model=shared(self._model(self.weighing, cascade))
+        narrow, *wider = budgets.cascades_to_try(self.budget, len(self.data.examples), scenes)
+        trial = self._trial(narrow)
+        if wider and budgets.may_gain(trial.quality):
+            wide = self._trial(wider[0])
+            gain = wide.quality.mean_average_precision - trial.quality.mean_average_precision
+            trial = wide if gain > budgets.WORTHWHILE else trial
+        changed, _ = self._predict(
+            trial.cascade,
+            out_of_fold.predict_changed,
+            repeats=repeats,
+            seed=self.settings.random_state,
         )
-        plain, coverage = search(out_of_fold.predict).gather()
-        seed = self.settings.random_state
-        changed, _ = search(out_of_fold.predict_changed, repeats=repeats, seed=seed).gather()
-        weighing = self.weighing.fitted(Outcomes.concatenate([plain, changed]), 1 + repeats)
-        quality = measure(plain, coverage, weighing, scenes)
-        return replace(self._model(weighing.for_new_scenes(scenes), cascade), quality=quality)
+        weighing = self.weighing.fitted(
+            Outcomes.concatenate([trial.outcomes, changed]), 1 + repeats
+        )
+        quality = measure(trial.outcomes, trial.coverage, weighing, scenes)
+        return replace(self._model(weighing.for_new_scenes(scenes), trial.cascade), quality=quality)
+
+    def _trial(self, cascade: Cascade) -> _Trial:
+        outcomes, coverage = self._predict(cascade, out_of_fold.predict)
+        quality = measure(outcomes, coverage, self.weighing, self.data.different_scenes)
+        return _Trial(cascade, outcomes, coverage, quality)
+
+    def _predict(
+        self, cascade: Cascade, predict: Callable[..., OutOfFold], **keywords: object
+    ) -> tuple[Outcomes, Coverage]:
+        model = shared(self._model(self.weighing, cascade))
+        return _Searched.of(self.data, RIGID, predict, model=model, **keywords).gather()
 
     def _model(self, weighing: Weighing, cascade: Cascade) -> PairHoughModel:
         data = self.data

@@ -99,21 +99,21 @@ class DenseVoter:
 
     def _proposals(self, votes: np.ndarray) -> Proposals:
         """Take each vote's likeliest heading, and the others that are nearly as likely."""
-        boxes, views, rows = _boxes(
+        boxes, views, scores = _boxes(
             votes, _WAVES, np.log(self.views.aspects), np.log(self.views.small)
         )
-        return Proposals(boxes, views, votes[rows, SCORE])
+        return Proposals(boxes, views, scores)
 
 
 @kernel
 def _boxes(
     votes: np.ndarray, waves: np.ndarray, log_aspects: np.ndarray, log_sizes: np.ndarray
 ) -> tuple[Boxes, np.ndarray, np.ndarray]:
-    """Return boxes, the views that they resemble most, and the votes that they come from."""
+    """Return boxes, the views that they resemble most, and their scores."""
     boxes, count = np.empty((max(HARMONICS) * len(votes), 5)), 0
-    views, rows, odds = (
+    views, scores, odds = (
         np.empty(len(boxes), np.int64),
-        np.empty(len(boxes), np.int64),
+        np.empty(len(boxes)),
         np.empty(len(waves)),
     )
     for v in range(len(votes)):
@@ -135,9 +135,10 @@ def _boxes(
                     math.exp(size + min(aspect, 0)),
                     math.exp(size - max(aspect, 0)),
                 )
-                boxes[count, 4], views[count], rows[count] = a * 360 / len(waves), view, v
+                boxes[count, 4], views[count] = a * 360 / len(waves), view
+                scores[count] = votes[v, SCORE] + odds[a] - best
                 count += 1
-    return boxes[:count], views[:count], rows[:count]
+    return boxes[:count], views[:count], scores[:count]
 
 
 @kernel

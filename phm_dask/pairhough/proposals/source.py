@@ -19,7 +19,7 @@ class Proposals(Columns):
 
     boxes: Boxes
     views: np.ndarray
-    scores: np.ndarray  # comparable only within one source
+    scores: np.ndarray  # about the log-odds that a box is on an object
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import cv2
@@ -26,6 +26,7 @@ from phm_dask.settings.features import FeatureSettings
 
 _SIZE_SLACK = np.array([0.8, 1.25])  # votes scatter around an object's true size
 _NO_SUPPORT = 0.05  # added to the density of votes, so that its logarithm has a floor
+_TYPICAL_ODDS = 0.7  # log-odds of a mode with a typical object's density
 _MODES_PER_AREA = 0.6  # more proposals, for each smallest object that the image could hold
 
 
@@ -88,9 +89,9 @@ class Voter:
         pairs = self.pairs(image.grey)
         for fold in folds:
             space = self.vote(pairs, size_ranges, fold)
-            yield Search(
-                self.propose(space, image.shape), {PAIR_VOTES: partial(self.support, space)}
-            )
+            modes = self.propose(space, image.shape)
+            proposals = replace(modes, scores=np.log(modes.scores + _NO_SUPPORT) + _TYPICAL_ODDS)
+            yield Search(proposals, {PAIR_VOTES: partial(self.support, space)})
 
     def keypoints(self, image: np.ndarray) -> Keypoints:
         features, spread = self.features, grey_spread(image)

@@ -1,59 +1,75 @@
 """How many boxes go on from each stage of ranking to the next.
 
 Doubtful boxes go on by rank and not by score, so that an unfamiliar image, in which all scores are
-lower, loses no more objects. Likely boxes always go on, so crowds are not capped.
+lower, loses no more objects. The more objects an image shows, the more boxes go on, so crowds are
+not capped.
 """
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
 
 from phm_dask.geometry.boxes import Boxes
 from phm_dask.geometry.overlap import nms
-from phm_dask.pairhough.proposals.source import Search
+from phm_dask.pairhough.proposals.source import Proposals
+from phm_dask.pairhough.ranking.grouping import FIRST, REPEAT, group
 
-_LIKELY_SUPPORT = -0.7  # log-odds of dense votes, or log density of pair votes
 _CONVERGED_IOU, _CONVERGED_ANGLE = 0.75, 25.0  # two such boxes will end up as one
+_SAME_PLACE_IOU = 0.45
 # A second box on one object is worth less than a first on another, by these log-odds.
-_SAME_PLACE_IOU, _FIRST_PROPOSAL, _FIRST_BOX = 0.45, 1.6, 2.5
+_FIRST_PROPOSAL, _FIRST_BOX = 1.2, 2.0
+_LIKELY = -1.0  # log-odds from which a place counts as an object
+# A crowd gets so many for each object, and still this share of the usual room.
+_PROPOSALS_OF_OBJECT, _BOXES_OF_OBJECT, _IN_CROWD = 4, 1.4, 0.6
 
 
 @dataclass(frozen=True)
 class Cascade:
-    proposals: float  # doubtful ones that are refined: this many, and as many again a megapixel
-    shares: tuple[float, ...]  # of the room for doubtful boxes, after each stage but the last
+    proposals: float  # that are refined: this many, and as many again a megapixel
+    shares: tuple[float, ...]  # of the room for boxes, after each stage but the last
     hopeless: float  # log-odds below which a box never goes on
     thrifty: bool = True  # merge boxes that differ by a symmetry, and prefer each place's best
 
-    def first(self, search: Search, pixels: int, period: float) -> Boxes:
-        """Return the proposals that some source has most evidence for, best first.
-
-        Every class looks the same after a rotation by ``period``.
-        """
-        boxes, views = search.proposals.boxes.copy(), search.proposals.views
+    def ordered(self, proposals: Proposals, period: float) -> Boxes:
+        """Return the proposals best first. Every class repeats after a rotation by ``period``."""
         if not self.thrifty:
-            return boxes
-        odds = np.logaddexp.reduce([support(boxes, views) for support in search.supports.values()])
-        boxes[:, 4] %= period
+            return proposals.boxes
+        best = proposals[np.argsort(-proposals.scores, kind="stable")]
+        best.boxes[:, 4] %= period
+        roles = _roles(best.boxes)
+        return _in_order(best.boxes, best.scores + _FIRST_PROPOSAL * (roles == FIRST), roles)
+
+    def wanted(self, pixels: int, boxes: Boxes, odds: np.ndarray) -> int:
+        """Return how many proposals to refine, given those that have been refined so far."""
+        likely = np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > _LIKELY)]
+        objects = np.count_nonzero(_roles(boxes[likely]) == FIRST)
         room = self.proposals * (1 + pixels / 1e6)
-        odds -= _LIKELY_SUPPORT + _FIRST_PROPOSAL
-        return self._best(boxes, odds, room, -np.inf, _FIRST_PROPOSAL)
+        wanted = max(room, _PROPOSALS_OF_OBJECT * objects + _IN_CROWD * room)
+        return int(min(wanted, sys.maxsize // 2))
 
     def after(self, stage: int, boxes: Boxes, odds: np.ndarray, started: int) -> Boxes:
         """Return the boxes that go on, of ``started`` that entered the first stage."""
-        room = 0.37 * started**0.8 + 10  # objects grow more slowly in number than proposals
-        return self._best(boxes, odds, self.shares[stage] * room, self.hopeless, _FIRST_BOX)
-
-    def _best(
-        self, boxes: Boxes, odds: np.ndarray, room: float, hopeless: float, bonus: float
-    ) -> Boxes:
-        """Keep all likely boxes, and the best doubtful ones that have room, without repeats."""
-        spare, bonus = (4, bonus) if self.thrifty else (2, 0)
-        considered = spare * room + np.count_nonzero(odds > -bonus)
-        best = np.argsort(-odds, kind="stable")[: int(considered)]
-        best = best[odds[best] > hopeless]
-        best = best[nms(boxes[best], odds[best], _CONVERGED_IOU, max_angle=_CONVERGED_ANGLE)]
+        # Objects grow more slowly in number than proposals.
+        room = self.shares[stage] * (0.37 * started**0.8 + 10)
+        boxes, odds = boxes[odds > self.hopeless], odds[odds > self.hopeless]
+        best = np.argsort(-odds, kind="stable")
+        if not self.thrifty:
+            best = best[: int(2 * room + np.count_nonzero(odds > 0))]
+            best = best[nms(boxes[best], odds[best], _CONVERGED_IOU, max_angle=_CONVERGED_ANGLE)]
+            return boxes[best[: int(room + np.count_nonzero(odds[best] > 0))]]
         boxes, odds = boxes[best], odds[best]
-        if self.thrifty:
-            odds[nms(boxes, odds, _SAME_PLACE_IOU)] += bonus
-        return boxes[np.argsort(-odds, kind="stable")[: int(room + np.count_nonzero(odds > 0))]]
+        roles = _roles(boxes)
+        sure = (roles == FIRST) & (odds > _LIKELY)
+        room = max(room, _BOXES_OF_OBJECT * np.count_nonzero(sure) + _IN_CROWD * room)
+        worth = np.where(sure, np.inf, odds + _FIRST_BOX * (roles == FIRST))
+        return _in_order(boxes, worth, roles)[: int(room)]
+
+
+def _roles(boxes: Boxes) -> np.ndarray:
+    return group(boxes, _SAME_PLACE_IOU, _CONVERGED_IOU, _CONVERGED_ANGLE)
+
+
+def _in_order(boxes: Boxes, worth: np.ndarray, roles: np.ndarray) -> Boxes:
+    order = np.argsort(-worth, kind="stable")
+    return boxes[order[roles[order] != REPEAT]]

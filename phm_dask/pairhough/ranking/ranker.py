@@ -18,6 +18,7 @@ from phm_dask.pairhough.ranking.refiner import Predictions, Refiner
 from phm_dask.pairhough.templates import HogTemplate
 from phm_dask.pairhough.working_image import WorkingImage
 
+_WORTH_A_BATCH = 1.1  # times the proposals that have been refined
 _ODD_SIZE = 0.02  # the likelihood of any size, since images may be taken from another distance
 _MOST_COLOUR = 4.0  # log-odds; an object of an unseen colour must still be able to win
 _MOST_OUTSIDE = 0.3  # a box that shows even less gets no more credit
@@ -49,14 +50,13 @@ class Ranker:
             return self._candidates(best, image, search)
         # Each stage moves the boxes. Then the hopeless go, and those that converged on another.
         coarse, fine, *others = self.refiners
-        boxes = self.cascade.first(search, image.grey.size, common_period(self.categories))
+        one = max(fold, 0) if self.cascade.thrifty else fold  # one member can place the boxes
+        boxes, odds = self._first_stage(image, search, one)
         started = len(boxes)
-        for stage, refiner in enumerate((coarse, coarse, fine)):
-            seen = self._candidates(refiner.predict(image, boxes, fold), image, search, last=False)
-            odds = self.calibration.log_odds(seen.evidence)
-            if self.cascade.thrifty:  # so that boxes which differ only by a symmetry can merge
-                seen.boxes[:, 4] %= self._periods[seen.classes]
-            boxes = self.cascade.after(stage, seen.boxes, odds, started)
+        for stage, refiner in enumerate((coarse, fine)):
+            boxes = self.cascade.after(stage, boxes, odds, started)
+            boxes, odds = self._moved(refiner.predict(image, boxes, one), image, search)
+        boxes = self.cascade.after(2, boxes, odds, started)
         mirrors = [category.mirror for category in self.categories] if self.mirrored else ()
         last = fine.predict(image, boxes, fold, mirrors)
         if others:
@@ -68,6 +68,29 @@ class Ranker:
             last = Predictions(last.boxes, logits, np.mean([o.margins for o in opinions], axis=0))
         colour = self.colour.predict(image, last.boxes, fold, mirrors) if self.colour else None
         return self._candidates(last, image, search, colour)
+
+    def _first_stage(
+        self, image: WorkingImage, search: Search, fold: int
+    ) -> tuple[Boxes, np.ndarray]:
+        """Refine the best proposals, and then more for as long as they turn out to be objects."""
+        waiting = self.cascade.ordered(search.proposals, common_period(self.categories))
+        boxes, odds = waiting[:0], np.empty(0)
+        while True:
+            wanted = min(self.cascade.wanted(image.grey.size, boxes, odds), len(waiting))
+            if wanted <= _WORTH_A_BATCH * len(boxes):
+                return boxes, odds
+            seen = self.refiners[0].predict(image, waiting[len(boxes) : wanted], fold)
+            moved, their_odds = self._moved(seen, image, search)
+            boxes, odds = np.vstack([boxes, moved]), np.append(odds, their_odds)
+
+    def _moved(
+        self, seen: Predictions, image: WorkingImage, search: Search
+    ) -> tuple[Boxes, np.ndarray]:
+        """Return the boxes after a stage that is not the last, and their log-odds."""
+        found = self._candidates(seen, image, search, last=False)
+        if self.cascade.thrifty:  # so that boxes which differ only by a symmetry can merge
+            found.boxes[:, 4] %= self._periods[found.classes]
+        return found.boxes, self.calibration.log_odds(found.evidence)
 
     @cached_property
     def _periods(self) -> np.ndarray:

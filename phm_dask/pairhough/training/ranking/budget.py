@@ -22,7 +22,8 @@ from phm_dask.settings.detector import RankingSettings
 
 _SCENE_AUGMENTATIONS = 120  # at least, over all scenes
 _COLOUR_SAMPLES, _COLOUR_STEPS, _COLOUR_MARGIN = 14_000, 700, 0.25
-_FEW_MISSES, _MANY_SCENES, _MOST_DOUBT = 0.15, 12, 2.5
+_MANY_OBJECTS, _MANY_SCENES = 60, 4
+WORTHWHILE = 0.025  # the gain in held-out AP for which detection may take longer
 _VALIDATIONS = 48  # searches of a scene, in all
 FIRST_ROUND = 0.5  # share of the steps: it has only easy negatives. A third round gains nothing.
 _WELL_SAMPLED, _VARIED_AP = 60, 0.62  # rigid classes have 0.75 or more after the first round
@@ -47,6 +48,7 @@ class Budget:
     dense: DenseConfig
     refiners: tuple[RefinerSize, ...]
     cascade: Cascade
+    widest: float  # the factor by which that may be widened
     distorted: float  # share of the scenes' augmentations
     scenes: int  # that are searched for negatives
     pixels: float  # in those
@@ -58,7 +60,8 @@ RIGID = Budget(
         RefinerSize(42, 3, 0.3, 72, 3200, 56_000, 36_000),
         RefinerSize(72, 5, 0.1, 56, 1300, 36_000, 30_000),
     ),
-    Cascade(80, (1.9, 1.0, 0.5), -7.0),
+    Cascade(70, (2.0, 1.1, 0.6), -6.0),
+    widest=5,
     distorted=0.7,
     scenes=250,
     pixels=32e6,
@@ -71,7 +74,8 @@ VARIED = Budget(
         RefinerSize(90, 5, 0.1, 128, 3000, 45_000, 95_000),
         RefinerSize(110, 4, 0.55, 128, 3000, 45_000, 95_000),
     ),
-    Cascade(300, (3.5, 2.4, 1.2), -8.0),
+    Cascade(600, (4.0, 2.6, 1.3), -9.0),
+    widest=1,
     distorted=0.25,  # such classes vary enough by themselves
     scenes=700,
     pixels=200e6,
@@ -88,7 +92,7 @@ def is_varied(quality: Quality | None) -> bool:
 
 def mining_cascade(budget: Budget) -> Cascade:
     """Mining wants more false positives than detection does."""
-    return Cascade(3 * budget.cascade.proposals, (3, 2.2, 1.1), -9.0)
+    return Cascade(budget.cascade.proposals * max(0.7 * budget.widest, 1.5), (3, 2.2, 1.1), -9.0)
 
 
 def repeats_for(plan: Plan) -> int:
@@ -96,15 +100,19 @@ def repeats_for(plan: Plan) -> int:
     return int(np.clip(_VALIDATIONS / len(plan.scenes), 1, 4))
 
 
-def cascade_for(budget: Budget, quality: Quality | None, different_scenes: int) -> Cascade:
-    """Refine more proposals where objects are often missed, or where few scenes cannot tell."""
-    known = quality is not None and quality.objects.any()
-    miss_rate = 1 - np.nanmean(quality.average_precision) if quality and known else 0
-    doubt = np.sqrt(max(miss_rate / _FEW_MISSES, _MANY_SCENES / different_scenes))
-    doubt = float(np.clip(doubt, 1, _MOST_DOUBT))
-    usual = budget.cascade
-    shares = tuple(share * doubt**0.6 for share in usual.shares)
-    return Cascade(usual.proposals * doubt, shares, usual.hopeless - 2 * (doubt - 1))
+def cascades_to_try(budget: Budget, objects: int, different_scenes: int) -> list[Cascade]:
+    """Return a narrow cascade and a wide one. Few examples cannot show that the narrow will do."""
+    doubt = max(1, _MANY_OBJECTS / objects, np.sqrt(_MANY_SCENES / different_scenes))
+    usual, widths = budget.cascade, sorted({min(float(doubt), budget.widest), budget.widest})
+    return [
+        Cascade(usual.proposals * w, tuple(s * w**0.4 for s in usual.shares), usual.hopeless - w)
+        for w in widths
+    ]
+
+
+def may_gain(quality: Quality) -> bool:
+    """Tell whether held-out objects leave room for a gain that would be worth more time."""
+    return quality.mean_average_precision < 1 - 2 * WORTHWHILE
 
 
 def refiner_configs(

@@ -100,12 +100,8 @@ def _of_fold(scene: Scene, search: Search, fold: int) -> Search:
 
 
 def _best_first(parts: Sequence[Proposals]) -> Proposals:
-    """Interleave runs of falling scores: those of each fold, way of proposing and swept view."""
     proposals = Proposals.concatenate(parts)
-    starts = np.flatnonzero(np.diff(proposals.scores, prepend=-np.inf) > 0)
-    places = np.arange(len(proposals))
-    ranks = places - starts[np.searchsorted(starts, places, "right") - 1]
-    return proposals[np.argsort(ranks, kind="stable")]
+    return proposals[np.argsort(-proposals.scores, kind="stable")]
 
 
 def _coverage(scene: Scene, proposals: Proposals, categories: Sequence[Category]) -> Coverage:

@@ -15,7 +15,7 @@ from phm_dask.settings.features import FeatureSettings
 
 _SMALL_EXTENT = 60  # pixels, as the root of the area, that zoom gives a class's small objects
 _ZOOMS, _CHEAP_PIXELS = (0.5, 0.7, 1.0, 1.4, 2.0), 160_000  # whose key points take about 2 ms
-_ENOUGH_FOR_DENSE, _MOST_PIXELS = 30, 800_000  # a class with fewer examples gets more, up to this
+_ENOUGH_FOR_DENSE, _MOST_PIXELS = 24, 800_000  # a class with fewer examples gets more, up to this
 _ENOUGH_POINTS = 16  # on a faint object
 _HIGHEST_CONTRAST = 5.0
 _MEASURED = 100  # objects of a class whose contrast is measured
