@@ -127,8 +127,9 @@ def test_a_vote_takes_the_view_of_the_nearest_shape_and_size():
     votes = np.zeros((3, OUTPUTS))
     votes[:, dense.HEADING] = 1
     votes[:, dense.LOG_ASPECT], votes[:, LOG_SIZE] = aspects[::-1] + 0.1, sizes[::-1] - 0.1
-    _, views, rows = dense._boxes(votes, dense._WAVES, aspects, sizes)
-    assert (views.tolist(), rows.tolist()) == ([2, 1, 0], [0, 1, 2])
+    votes[:, SCORE] = 3, 2, 1
+    _, views, scores = dense._boxes(votes, dense._WAVES, aspects, sizes)
+    assert (views.tolist(), scores.tolist()) == ([2, 1, 0], [3, 2, 1])
 
 
 def test_support_is_the_strongest_vote_of_a_like_place_and_size():

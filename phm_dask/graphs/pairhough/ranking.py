@@ -108,7 +108,7 @@ class RankerTraining:
     def fit(self, effort: float) -> Self:
         """Sample boxes, and fit each SVM and MLP in a task of its own. MLPs go on from before."""
         sampler, seed = (
-            replace(self.sampler, searched=self.searched.count),
+            replace(self.sampler.thinned(effort), searched=self.searched.count),
             self.settings.random_state,
         )
         nodes = shared(sampler), shared(self.weighing)

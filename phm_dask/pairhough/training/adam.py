@@ -34,9 +34,7 @@ def _update(
     stride = np.float32(rate * np.sqrt(1 - 0.99**step) / (1 - 0.9**step))
     mean, square = moments[0], moments[1]
     for j in range(len(weights)):
-        derivative = gradient[j] + np.float32(
-            1e-12
-        )  # keeps the moments of idle units from going denormal
+        derivative = gradient[j] + np.float32(1e-12)  # or idle units' moments would go denormal
         mean[j] += np.float32(0.1) * (derivative - mean[j])
         square[j] += np.float32(0.01) * (derivative * derivative - square[j])
         spread = np.sqrt(square[j]) + np.float32(1e-4)

@@ -59,14 +59,17 @@ RIGID = Budget(
     (
         RefinerSize(42, 3, 0.3, 72, 3200, 56_000, 36_000),
         RefinerSize(72, 5, 0.1, 56, 1300, 36_000, 30_000),
+        RefinerSize(
+            72, 4, 0.7, 40, 1100, 24_000, 26_000
+        ),  # its surroundings make it err differently
     ),
-    Cascade(70, (2.0, 1.1, 0.6), -6.0),
-    widest=5,
+    Cascade(100, (2.1, 1.1, 0.55), -6.5),
+    widest=3.5,
     distorted=0.7,
     scenes=250,
     pixels=32e6,
 )
-# For classes that those miss too often. A second window, with surroundings, errs differently.
+# For classes that those miss too often.
 VARIED = Budget(
     DenseConfig((32, 32, 48), 12_000, 16_000, 12_000, votes=600),
     (
@@ -122,7 +125,7 @@ def refiner_configs(
     examples = plan.truth[plan.truth.examples]
     objects = np.bincount(examples.classes)
     pasted = np.mean([scene.margin > 0 for scene in plan.scenes if len(scene.truth)]) > 0.5
-    growth = min(len(objects) ** 0.2, 1.7)
+    growth = min(len(objects) ** 0.15, 1.6)
     patience = np.clip(np.sqrt(len(examples) / 400), 0.4, 1)  # few examples are soon learned
     configs = []
     for index, size in enumerate(budget.refiners if settings.refine else ()):
@@ -164,4 +167,5 @@ def make_sampler(
     augmentations = 2 * max(
         round(_SCENE_AUGMENTATIONS / 2 / len(plan.scenes)), 1 + (budget is VARIED)
     )
-    return Sampler(categories, views, configs, templates, augmentations, distorted)
+    sampler = Sampler(categories, views, configs, templates, augmentations, distorted)
+    return sampler.thinned(min(settings.ranking.effort, 1))

@@ -1,7 +1,9 @@
 """Boxes to learn from in one scene, described for the templates and for the refiners."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import cv2
 import numpy as np
@@ -79,6 +81,18 @@ class Sampler:
     augmentations: int  # of each scene; every other one is mirrored
     distorted: float  # share of the augmentations
     searched: int = 1  # scenes among which the negatives are shared out
+
+    def thinned(self, share: float) -> Self:
+        """Return a sampler for refiners that take only this share of their steps."""
+        if not self.configs:
+            return self
+        configs = [
+            replace(each, positives=share * each.positives, negatives=share * each.negatives)
+            for each in self.configs
+        ]
+        return replace(
+            self, configs=configs, augmentations=2 * math.ceil(share * self.augmentations / 2)
+        )
 
     def draw(
         self, scene: Scene, hard_negatives: HardNegatives | None, rng: np.random.Generator

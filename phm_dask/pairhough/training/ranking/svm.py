@@ -18,7 +18,7 @@ from phm_dask.pairhough.training.ranking.targets import BACKGROUND
 _REGULARITY = 80.0  # C times the number of samples, for features from 0 to 1
 _BIAS_FEATURE = 3.0
 _WELL_PLACED = 0.65
-_VISITS = 120_000  # of samples, over all epochs
+_VISITS = 120_000  # of samples, over all epochs; several views each get fewer
 
 
 def fit_view(
@@ -28,10 +28,10 @@ def fit_view(
     positive = (samples.views == view) & (samples.fits > _WELL_PLACED) & (samples.backwards == 0)
     signs = np.where(positive, 1, -1).astype(np.float32)
     used = positive | (samples.classes == BACKGROUND)
-    svms = []
+    svms, visits = [], int(_VISITS / np.sqrt(max(samples.views.max(initial=0), 0) + 1))
     for fold in folds:
         rows = np.flatnonzero(used & (samples.folds != fold))
-        cost, epochs = _REGULARITY / (len(rows) + 1), min(_VISITS // (len(rows) + 1) + 1, 15)
+        cost, epochs = _REGULARITY / (len(rows) + 1), min(visits // (len(rows) + 1) + 1, 15)
         svms.append(fit_svm(samples.features, signs, rows, cost, epochs, rng))
     return np.array([w for w, _ in svms], np.float32), np.array([b for _, b in svms], np.float32)
 

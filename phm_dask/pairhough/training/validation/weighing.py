@@ -23,9 +23,9 @@ from phm_dask.pairhough.training.validation.probabilities import (
 )
 from phm_dask.settings.detector import RankingSettings
 
-# Objects in new scenes score lower than held-out ones from the same few scenes. This many
-# log-odds, divided by the root of the number of different scenes, make up for that.
-_NEW_SCENES = 2.2
+# Objects in new scenes score lower than held-out ones from the same few scenes. So many log-odds,
+# divided by the number of different scenes, make up for that.
+_NEW_SCENES, _MOST_FOR_NEW_SCENES = 4.2, 2.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Weighing:
         return replace(self, calibration=calibration, class_weights=weights, doubt=doubt)
 
     def for_new_scenes(self, different_scenes: int) -> Self:
-        bias = self.calibration.bias + _NEW_SCENES / math.sqrt(different_scenes)
+        bias = self.calibration.bias + min(_NEW_SCENES / different_scenes, _MOST_FOR_NEW_SCENES)
         return replace(self, calibration=replace(self.calibration, bias=bias))
 
     def ranker(
