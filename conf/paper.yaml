@@ -6,7 +6,7 @@ features:
   zoom: 0.5                # undoes OpenCV's doubling, which gives table 4's numbers of key points
 codebook:
   kind: tree               # section 3.1
-  words: 128
+  words: 80
   informative_only: false
 pairs:
   reach: 6                 # near and far pairs: kinds 1 and 2 of figure 3

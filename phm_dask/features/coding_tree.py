@@ -104,7 +104,7 @@ def best_test(vectors: np.ndarray, sets: np.ndarray) -> tuple[np.ndarray, float]
 def _most_separable(members: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
     """Rank pairs of sets by the Mahalanobis distance of their means.
 
-    An SVM for each of up to 1,128 pairs at every node would take hours.
+    An SVM for each of up to 1,128 pairs at every node is much slower, and the votes are no better.
     """
     means = np.array([points.mean(axis=0) for points in members], np.float64)
     residuals = np.vstack([points[:_MOST_IN_SET] for points in members], dtype=np.float64)

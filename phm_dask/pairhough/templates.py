@@ -11,6 +11,7 @@ from phm_dask.geometry.boxes import Boxes, centres, headings, sizes
 from phm_dask.pairhough.folds import ALL_FOLDS, members
 
 SAMPLES = 4  # across a cell, in training
+_MOST_STEPS = 5  # cells; thin boxes have many, and the work grows with the fourth power of this
 _BATCH = 256  # windows whose descriptors are held at once
 
 
@@ -68,7 +69,7 @@ class HogTemplate:
         All the places of a box share one larger descriptor. With no reach, it is only scored.
         """
         (weights, bias), along = self.svm(fold), cells_along(self.grid)
-        steps, cell = round(reach * along), sizes(boxes) / along
+        steps, cell = min(round(reach * along), _MOST_STEPS), sizes(boxes) / along
         side = 2 * steps + 1
         grid = Grid(self.grid.rows + 2 * steps, self.grid.columns + 2 * steps, samples)
         filters = np.zeros((side, side, grid.rows, grid.columns, CHANNELS), np.float32)

@@ -58,6 +58,8 @@ _STEPS = (
 
 @dataclass(frozen=True)
 class BoxSeries:
+    """A model stores its steps, because its scores were calibrated with them."""
+
     steps: tuple[SeriesStep, ...] = _STEPS
 
     def predict(

@@ -1,6 +1,6 @@
 """What the HOG templates are trained on: coarse ones for the sweep, or fine ones that rank."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,8 +42,10 @@ def template_configs(plan: Plan, views: Views, settings: Settings) -> tuple[Temp
     """Return one for each view, or none if the model neither sweeps nor ranks by templates."""
     if settings.ranking.refine and not settings.voting.sweep:
         return ()
-    purpose, share = _PROPOSING if settings.ranking.refine else _RANKING, len(views) ** -0.5
-    examples = np.bincount(plan.truth.views[plan.truth.examples])
+    purpose = _PROPOSING if settings.ranking.refine else _RANKING
+    if purpose is _RANKING and all(scene.margin for scene in plan.scenes if len(scene.truth)):
+        purpose = replace(purpose, rim=0)  # around pasted crops, it would learn the seam
+    examples, share = np.bincount(plan.truth.views[plan.truth.examples]), len(views) ** -0.5
     return tuple(
         TemplateConfig(
             view,
