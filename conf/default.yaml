@@ -2,6 +2,7 @@
 # null means "decide from the training data". Only bands, search and tiles can change after training.
 random_state: 0
 bands: null                # of a multiband image, counted from 1, such as [4, 3, 2]
+pretrained: false          # true, or a network's name on the hub, or its folder: docs/pretrained.md
 
 search:
   min_size: null           # the longer side in pixels; 0.4 times a class's smallest example

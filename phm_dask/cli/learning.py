@@ -31,6 +31,9 @@ def train(
     then_detector: Annotated[
         bool, Option("--then-detector", help="With --weak: train a detector on what it finds.")
     ] = False,
+    pretrained: Annotated[
+        bool, Option("--pretrained", help="Also use a pretrained network, if it helps.")
+    ] = False,
     contact_sheet: Annotated[
         str | None, Option(metavar="PICTURE", help="Show the training objects as aligned.")
     ] = None,
@@ -57,6 +60,8 @@ def train(
     if contact_sheet and weak and not then_detector:
         raise PhmError("--contact-sheet shows a detector's objects: add --then-detector")
     settings = load_settings(config, parse_assignments(assignments or ()))
+    if pretrained and not settings.pretrained:  # the settings may name a network
+        settings = load_settings(settings, {"pretrained": True})
     kinds: list[Kind] = ["weak", "detector"] if then_detector else ["weak" if weak else "detector"]
     refuse_unused(settings, kinds)
     model = paths.absolute(model)

@@ -19,6 +19,7 @@ from phm_dask.files.images import ImageSource, read_image
 from phm_dask.graphs.tasks import Classify
 from phm_dask.highorder.model import HighOrderModel
 from phm_dask.settings import Settings
+from phm_dask.settings.root import DETECTOR_NETWORK
 from phm_dask.settings.unused import refuse_unused
 
 if TYPE_CHECKING:
@@ -153,10 +154,13 @@ class HighOrderClassifier(Estimator[HighOrderModel]):
 def train_weak_then_detector(dataset: Dataset, settings: Settings) -> "PairHoughDetector":
     """Train a weak model and then its detector, from settings that either of them may use."""
     from phm_dask.estimators.inputs import training_set
+    from phm_dask.files.networks import load_network
 
     refuse_unused(settings, ["weak", "detector"])
-    weak = HighOrderClassifier(config=settings)._fit(training_set(dataset, None))
-    return weak.then_detector(dataset)
+    if name := settings.network(DETECTOR_NETWORK):
+        load_network(name)  # it may fail. Only the detector needs it, since it moves no window.
+    weak = HighOrderClassifier(config=settings, pretrained=False)._fit(training_set(dataset, None))
+    return weak.then_detector(dataset, pretrained=settings.pretrained)
 
 
 def gram_matrix(
@@ -192,6 +196,8 @@ def gram_matrix(
 
     chosen = HighOrderClassifier(**settings).settings
     refuse_unused(chosen, "weak")
+    if chosen.pretrained:
+        raise PhmError("setting pretrained has no effect on a Gram matrix")
     rows, columns = _listed(images), None if others is None else _listed(others)
     encoder = fit_encoder(columns or rows, chosen)
     across = Blocks.of(columns, encoder, chosen) if columns else None

@@ -18,6 +18,9 @@ class PairHoughDetector(Estimator[PairHoughModel]):
         The seed of training.
     bands : int or sequence of int, optional
         The bands to read from multiband images, counted from 1.
+    pretrained : bool, str or path, optional
+        Whether to try a pretrained network; or its name on the Hugging Face hub, or its folder.
+        This needs ``pip install 'phm_dask[pretrained]'``.
     features, codebook, pairs, voting, ranking, training : dict, optional
         Settings of training, by group, such as ``ranking={"effort": 0.5}``.
     search, tiles : dict, optional

@@ -42,6 +42,7 @@ class Parameters:
         config: Layer = None,
         random_state: int | None = None,
         bands: int | Sequence[int] | None = None,
+        pretrained: bool | paths.PathLike | None = None,
         features: Group = None,
         search: Group = None,
         tiles: Group = None,
@@ -55,6 +56,7 @@ class Parameters:
         self.config = config
         self.random_state = random_state
         self.bands = bands
+        self.pretrained = pretrained
         self.features = features
         self.search = search
         self.tiles = tiles

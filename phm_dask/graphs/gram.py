@@ -32,12 +32,19 @@ class Blocks:
     def of(
         cls, images: Sources, encoder: Delayed, settings: Settings, mirror: bool = False
     ) -> Self:
-        size = min(max(math.ceil(len(images) / _BLOCKS), _SMALLEST_BLOCK), _LARGEST_BLOCK)
+        size = _block_size(len(images))
         starts = range(0, len(images), size)
         parts = [
             patch_block(images[start : start + size], encoder, settings, mirror) for start in starts
         ]
         return cls(parts, size, len(images))
+
+    @classmethod
+    def of_patches(cls, images: Sequence[Delayed]) -> Self:
+        """Pack each image's `Patches`."""
+        size = _block_size(len(images))
+        starts = range(0, len(images), size)
+        return cls([delayed(PatchSets.of)(images[i : i + size]) for i in starts], size, len(images))
 
     def as_array(self) -> da.Array:
         """Return an array with one element an image, whose chunks are the `PatchSets`."""
@@ -75,6 +82,10 @@ def gram_array(
     # Dask computes only the blocks that are used.
     lower, upper, side = gram.blocks, da.swapaxes(gram, -1, -2).blocks, range(len(rows.parts))
     return da.block([[(lower if j <= i else upper)[..., i, j] for j in side] for i in side])
+
+
+def _block_size(images: int) -> int:
+    return min(max(math.ceil(images / _BLOCKS), _SMALLEST_BLOCK), _LARGEST_BLOCK)
 
 
 def _block(

@@ -8,9 +8,11 @@ from dask.delayed import Delayed
 
 from phm_dask.data.dataset import Dataset, LabelledImage
 from phm_dask.data.detections import Detections
+from phm_dask.files.networks import load_network
 from phm_dask.geometry.boxes import Boxes
 from phm_dask.graphs.cluster import bag_of, compute, persist, shared
 from phm_dask.graphs.gram import Blocks, gram_array
+from phm_dask.graphs.highorder_pretrained import with_network
 from phm_dask.graphs.patches import Sources, encode_image, fit_encoder, task
 from phm_dask.graphs.threads import one_thread
 from phm_dask.highorder.encoding import Encoder
@@ -33,25 +35,36 @@ from phm_dask.highorder.training.windows import (
     window_sample,
 )
 from phm_dask.settings import Settings
+from phm_dask.settings.root import WEAK_NETWORK
 from phm_dask.tiling import find_tiled
 
 
 def train(dataset: Dataset, settings: Settings) -> HighOrderModel:
     labels, images = ImageLabels.of(dataset), [item.image for item in dataset]
-    settings = _selected(images, labels, settings)
+    name = settings.network(WEAK_NETWORK)
+    network = load_network(name) if name else None  # before the work, since it may fail
+    model, log_odds = _train(images, labels, _selected(images, labels, settings))
+    return with_network(model, log_odds, network, images, labels, settings) if network else model
+
+
+def _train(
+    images: Sources, labels: ImageLabels, settings: Settings
+) -> tuple[HighOrderModel, tuple[np.ndarray, ...]]:
+    """Also return each class's held-out log-odds."""
     (encoder,) = compute(fit_encoder(images, settings), title="Fitting the codebook")
     supports, samples = _fit_svms(images, labels, encoder, settings)
-    classes, windows = _learn_classes(samples, [*map(task(learn_windows), samples)], settings)
+    learning = [*map(task(learn_windows), samples)]
+    classes, log_odds, windows = _learn_classes(samples, learning, settings)
     if not settings.weak.colour:
-        return HighOrderModel(encoder, supports, classes)
+        return HighOrderModel(encoder, supports, classes), log_odds
 
     # Grey images need SVMs and calibrations of their own. The words and the windows serve again.
     settings = with_weak(settings, colour=0.0)
     grey_encoder = encoder.with_settings(settings.weak)
     grey_supports, samples = _fit_svms(images, labels, grey_encoder, settings)
-    grey_classes, _ = _learn_classes(samples, windows, settings)
+    grey_classes = _learn_classes(samples, windows, settings)[0]
     for_grey = HighOrderModel(grey_encoder, grey_supports, grey_classes)
-    return HighOrderModel(encoder, supports, classes, for_grey)
+    return HighOrderModel(encoder, supports, classes, for_grey), log_odds
 
 
 def _selected(images: Sources, labels: ImageLabels, settings: Settings) -> Settings:
@@ -97,10 +110,12 @@ def _fit_svms(
 
 def _learn_classes(
     samples: list[Delayed], windows: Sequence[Delayed | Boxes], settings: Settings
-) -> tuple[tuple[WeakClass, ...], list[Boxes]]:
+) -> tuple[tuple[WeakClass, ...], tuple[np.ndarray, ...], list[Boxes]]:
     pairs = zip(samples, windows, strict=True)
-    classes = tuple(task(learn_class)(sample, own, settings.random_state) for sample, own in pairs)
-    return compute(classes, windows, title="Learning windows")
+    tasks = [task(learn_class)(sample, own, settings.random_state) for sample, own in pairs]
+    learned, found = compute(tasks, windows, title="Learning windows")
+    classes, log_odds = zip(*learned, strict=True)
+    return classes, log_odds, found
 
 
 def localised(dataset: Dataset, model: HighOrderModel, settings: Settings) -> Dataset:

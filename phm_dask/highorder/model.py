@@ -10,6 +10,7 @@ from phm_dask.data.detections import Detections
 from phm_dask.data.explanation import Explanation
 from phm_dask.data.image import Image
 from phm_dask.detection.calibration import Calibration
+from phm_dask.detection.network_gain import NetworkGain
 from phm_dask.detection.nms import OverlapLimits
 from phm_dask.detection.search import in_search_range
 from phm_dask.features.hog import hog_pyramid
@@ -19,6 +20,7 @@ from phm_dask.highorder.colour import has_colour
 from phm_dask.highorder.encoding import EncodedImage, Encoder, SizeRange
 from phm_dask.highorder.localisation.locators import SubwindowLocator, VotingLocator, best_log_odds
 from phm_dask.highorder.patches import OCTAVE
+from phm_dask.highorder.pretrained import NetworkSvms
 from phm_dask.highorder.support_vectors import SupportVectors
 from phm_dask.settings.features import SearchSettings
 
@@ -57,6 +59,8 @@ class HighOrderModel:
     supports: SupportVectors
     classes: tuple[WeakClass, ...]
     for_grey: "HighOrderModel | None" = None  # takes the grey images, if this model uses colour
+    pretrained: NetworkSvms | None = None
+    network_gain: NetworkGain | None = None  # if training tried a network
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -72,8 +76,15 @@ class HighOrderModel:
 
     def classify(self, image: Image) -> np.ndarray:
         """Return the probability that the image holds each class."""
-        if self.for_grey and not has_colour(image):
-            return self.for_grey.classify(image)
+        model = self.for_grey if self.for_grey and not has_colour(image) else self
+        rows = list(zip(model.classes, model._evidence(image), strict=True))
+        if self.pretrained:
+            log_odds = np.array([each.image_calibration.log_odds(row) for each, row in rows])
+            return self.pretrained.probabilities(image, log_odds)
+        return np.array([each.image_calibration.probability(row) for each, row in rows])
+
+    def _evidence(self, image: Image) -> np.ndarray:
+        """Return a row for each class's calibration."""
         encoded = self.encoder.encode(image)
         decisions = self.supports.decisions(encoded.patches)
         if any(mirrors := [each.mirrors for each in self.classes]):
@@ -87,8 +98,7 @@ class HighOrderModel:
             evidence.append(
                 np.array([best_log_odds(c.window_calibration, s) for c, _, s in located])
             )
-        rows = zip(self.classes, np.column_stack(evidence), strict=True)
-        return np.array([each.image_calibration.probability(row) for each, row in rows])
+        return np.column_stack(evidence)
 
     def detect(self, image: Image, search: SearchSettings) -> Detections:
         """Return every candidate, best first."""
@@ -165,7 +175,7 @@ class HighOrderModel:
             )
         held_out = (f"{each.label} {100 * each.accuracy:.1f}" for each in self.classes)
         facts["held-out accuracy"] = f"{', '.join(held_out)} (at equal error, against all others)"
-        return facts
+        return facts | (self.network_gain.facts("accuracy") if self.network_gain else {})
 
 
 def _wanted(boxes: Boxes, search: SearchSettings) -> np.ndarray:

@@ -44,6 +44,8 @@ class StoredModel:
         try:
             model = trees.decode(self.manifest["model"], [self.kind], arrays.get)
             return model, Settings.model_validate(self.manifest["settings"])
+        except PhmError as error:  # it needs an extra
+            raise PhmError(f"{paths.redact(self.path)}: {error}") from None
         except (KeyError, TypeError, ValueError):  # it is intact, so it has parts unknown to us
             raise from_newer_release(self.path) from None
 

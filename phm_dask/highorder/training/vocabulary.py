@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from phm_dask.errors import PhmError
-from phm_dask.features.codebook import fit_kmeans
+from phm_dask.features.codebook import KMeansCodebook, fit_kmeans
 from phm_dask.highorder.encoding import Encoder, PatchExtractor
 from phm_dask.seeds import generator
 from phm_dask.settings import Settings
@@ -22,11 +22,15 @@ def vocabulary_sample(images: int, settings: Settings) -> tuple[np.ndarray, int]
 
 
 def fit_vocabulary(extractor: PatchExtractor, parts: list[np.ndarray], seed: int) -> Encoder:
-    import sklearn.cluster  # noqa: F401  (its OpenMP can be limited only once it is loaded)
-
     descriptors = np.concatenate(parts)
     if not len(descriptors):
         raise PhmError("the images are blank: no patch of them has any contrast")
-    words = min(extractor.weak.words, math.ceil(len(descriptors) / _MIN_PER_WORD))
+    return Encoder(extractor, fit_words(descriptors, extractor.weak.words, seed))
+
+
+def fit_words(descriptors: np.ndarray, most: int, seed: int) -> KMeansCodebook:
+    import sklearn.cluster  # noqa: F401  (its OpenMP can be limited only once it is loaded)
+
+    words = min(most, math.ceil(len(descriptors) / _MIN_PER_WORD))
     with threadpool_limits(1, "openmp"):
-        return Encoder(extractor, fit_kmeans(descriptors, words, seed))
+        return fit_kmeans(descriptors, words, seed)

@@ -84,8 +84,8 @@ def learn_windows(sample: ClassSample) -> Boxes:
     return colocalise(images, scores, kernel)
 
 
-def learn_class(sample: ClassSample, windows: Boxes, seed: int) -> WeakClass:
-    """Learn a locator of such windows, and the calibrations."""
+def learn_class(sample: ClassSample, windows: Boxes, seed: int) -> tuple[WeakClass, np.ndarray]:
+    """Learn a locator of such windows, and the calibrations. Also return the sample's log-odds."""
     kernel, truth, positives = sample.supports.kernel, sample.truth, sample.images[: len(windows)]
     in_images = windows / [[image.zoom] for image in positives]
     low, high = np.percentile(sizes(in_images), _USUAL).tolist()
@@ -101,8 +101,8 @@ def learn_class(sample: ClassSample, windows: Boxes, seed: int) -> WeakClass:
     if kernel.settings.classify_by_windows:
         evidence = np.column_stack([evidence, [best_log_odds(of_windows, own) for own in scores]])
     of_images = fit_platt(evidence, truth, sample.has_label.mean())
-    accuracy = accuracy_at_equal_error(of_images.log_odds(evidence), truth)
-    return WeakClass(
+    log_odds = of_images.log_odds(evidence)
+    learned = WeakClass(
         sample.label,
         locator,
         of_windows,
@@ -112,8 +112,9 @@ def learn_class(sample: ClassSample, windows: Boxes, seed: int) -> WeakClass:
         sides=(width, height),
         images=int(sample.has_label.sum()),
         cost=sample.svm.cost,
-        accuracy=accuracy,
+        accuracy=accuracy_at_equal_error(log_odds, truth),
     )
+    return learned, log_odds
 
 
 def _learn_voting(

@@ -18,7 +18,7 @@ def from_1(manifest: Manifest) -> None:
     encoder = root["fields"]["encoder"]["fields"]
     encoder["extractor"] = encoder.pop("describer")
     encoder["extractor"]["fields"]["oblique_padding"] = False
-    root["fields"]["for_grey"] = None
+    root["fields"] |= {"for_grey": None, "pretrained": None, "network_gain": None}
     weak = manifest["settings"]["weak"]
     for locator in find_records(root, "SubwindowLocator"):
         locator["fields"] |= {"power": weak["window_power"], "baseline": None}

@@ -15,7 +15,28 @@ records:
       weights: float64[evidence]
       bias: float
 
+  Network:
+    builds: phm_dask.features.network:Network
+    fields:
+      name: str
+      architecture: str
+      fixed_size: bool
+      patch: int
+      mean: list of float
+      spread: list of float
+      tensors: list of str
+      ends: int64[tensors]
+      weights: float32[values]
+
+  NetworkGain:
+    builds: phm_dask.detection.network_gain:NetworkGain
+    fields:
+      network: str
+      without: float
+      with_network: float
+
 constants:
+  phm_dask.detection.network_gain:LEAST_GAIN: 0.005
   phm_dask.features.hog:BINS: 12
   phm_dask.features.hog:CHANNELS: 20
   phm_dask.features.hog:_NOISE: 2.0

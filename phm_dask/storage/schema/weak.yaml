@@ -7,6 +7,8 @@ records:
       supports: SupportVectors
       classes: list of WeakClass
       for_grey: HighOrderModel | none
+      pretrained: NetworkSvms | none
+      network_gain: NetworkGain | none
 
   WeakSettings:
     builds: phm_dask.settings.weak:WeakSettings
@@ -85,6 +87,21 @@ records:
       power: float
       baseline: float | none
 
+  NetworkSvms:
+    builds: phm_dask.highorder.pretrained:NetworkSvms
+    fields:
+      network: Network
+      encoder: NetworkEncoder
+      supports: SupportVectors
+      weights: float64[vector, classes]
+      calibrations: list of Calibration
+
+  NetworkEncoder:
+    builds: phm_dask.highorder.pretrained:NetworkEncoder
+    fields:
+      codebook: KMeansCodebook
+      usual_peaks: float32[channels]
+
 constants:
   phm_dask.features.dense:PATCH: 18
   phm_dask.features.dense:_SAMPLES: 12
@@ -103,6 +120,9 @@ constants:
   phm_dask.highorder.high_order_kernel:ANGLE_BINS: 15
   phm_dask.highorder.high_order_kernel:_OCTAVES: 4
   phm_dask.highorder.patches:_MAX_PER_WORD: 16
+  phm_dask.highorder.pretrained:_FRAME: 224
+  phm_dask.highorder.pretrained:_SIDES: [224, 308]
+  phm_dask.highorder.pretrained:_MOST_ASPECT: 4.0
   # The calibrations were fitted to the scores that these give.
   phm_dask.highorder.localisation.exemplars:_VOTES: 600
   phm_dask.highorder.localisation.exemplars:_THINNING: 1.15

@@ -1,0 +1,127 @@
+"""A pretrained network as plain arrays, and the features that it gives.
+
+PyTorch and timm are optional and slow to import, so they are imported only where they are used.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from phm_dask.columns import Columns
+from phm_dask.errors import PhmError
+
+if TYPE_CHECKING:
+    import torch
+
+_BATCH_PIXELS = 2**17  # larger batches are no faster, because they leave the processor's cache
+
+
+def require_extra() -> None:
+    try:
+        import torch  # noqa: F401, I001  (first, since timm needs it)
+        import timm  # noqa: F401
+    except (ImportError, RuntimeError) as error:  # the second is from a mismatched torchvision
+        raise PhmError(
+            f"a pretrained network needs an extra: pip install 'phm_dask[pretrained]' ({error})"
+        ) from None
+
+
+def build_module(architecture: str, fixed_size: bool) -> "torch.nn.Module":
+    """Return one of timm's own architectures, untrained and without its classifier."""
+    require_extra()
+    import timm
+    import torch
+
+    # A name with a prefix, such as "hf-hub:", would make timm download or read something.
+    if not (architecture.isidentifier() and timm.is_model(architecture)):
+        raise PhmError(f"timm {timm.__version__} has no architecture named {architecture!r}")
+    options = {"dynamic_img_size": True} if fixed_size else {}
+    with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
+        return timm.create_model(architecture, pretrained=False, num_classes=0, **options).eval()
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkFeatures(Columns):
+    """What a network makes of some pictures."""
+
+    pooled: np.ndarray  # (n, channels)
+    last: np.ndarray  # (n, rows, columns, channels), from its last stage
+    middle: np.ndarray  # likewise from the stage before, which knows more of where things are
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """The weights of a timm architecture, end to end. Nothing is downloaded to run them."""
+
+    name: str  # where they came from
+    architecture: str
+    fixed_size: bool  # it was made for one size of picture, and has to interpolate for others
+    patch: int  # a picture's sides must be multiples of this
+    mean: tuple[float, ...]  # of red, green and blue, from 0 to 1
+    spread: tuple[float, ...]
+    tensors: tuple[str, ...]  # their names
+    ends: np.ndarray  # of each tensor in ``weights``
+    weights: np.ndarray  # float32
+
+    def __post_init__(self) -> None:
+        require_extra()  # so that a model fails as it is loaded, and not at each image
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_module"}
+
+    def side(self, pixels: float) -> int:
+        """Return the nearest length that a picture's side can have."""
+        return self.patch * max(round(pixels / self.patch), 1)
+
+    def describe(self, pictures: np.ndarray) -> NetworkFeatures:
+        """Describe one or more uint8 pictures, of shape (n, height, width, 3)."""
+        step = max(_BATCH_PIXELS // pictures[0, ..., 0].size, 1)
+        with _one_thread():
+            batches = [pictures[start : start + step] for start in range(0, len(pictures), step)]
+            return NetworkFeatures.concatenate([self._forward(batch) for batch in batches])
+
+    def _forward(self, pictures: np.ndarray) -> NetworkFeatures:
+        import torch
+
+        mean, spread = (255 * np.array(each, np.float32) for each in (self.mean, self.spread))
+        inputs, module = torch.from_numpy((pictures - mean) / spread), self._module
+        with torch.inference_mode():
+            final, maps = module.forward_intermediates(inputs.permute(0, 3, 1, 2), 2, norm=True)
+            pooled = module.forward_head(final, pre_logits=True)
+        middle, last = (each.permute(0, 2, 3, 1).numpy() for each in maps)
+        return NetworkFeatures(pooled.numpy(), last, middle)
+
+    @cached_property
+    def _module(self) -> "torch.nn.Module":
+        module = build_module(self.architecture, self.fixed_size)
+        import torch
+
+        stored = dict(zip(self.tensors, np.split(self.weights, self.ends[:-1]), strict=True))
+        for name, tensor in module.state_dict().items():
+            if name not in stored or stored[name].size != tensor.numel():
+                raise PhmError(f"the weights of {self.name} do not fit {self.architecture}: {name}")
+            tensor.copy_(torch.tensor(stored[name]).reshape(tensor.shape))
+        return module.to(memory_format=torch.channels_last)
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """PyTorch keeps a limit for each thread, so one that is set around a graph would not hold."""
+    require_extra()
+    import torch
+
+    if (before := torch.get_num_threads()) > 1:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        if before > 1:
+            torch.set_num_threads(before)
