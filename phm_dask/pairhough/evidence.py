@@ -8,3 +8,5 @@ OUTSIDE = "outside"  # the share of the box beyond the border, which excuses wea
 DENSE_VOTES = "dense votes"  # the log-odds of the strongest one at the box
 COLOUR = "colour"  # the log-odds that the box's colours and brightness are an object's
 SIZE = "size"  # the log-likelihood of the box's size; it tells only classes apart
+RANKER = "ranker"  # all of the above, as the ranker weighed them
+NETWORK = "network"  # the log-odds from a pretrained network's features

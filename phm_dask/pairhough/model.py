@@ -9,6 +9,7 @@ from phm_dask.data.detections import Detections
 from phm_dask.data.explanation import Explanation
 from phm_dask.data.image import Image
 from phm_dask.detection.calibration import Calibration
+from phm_dask.detection.network_gain import NetworkGain
 from phm_dask.detection.nms import OverlapLimits
 from phm_dask.detection.search import in_search_range
 from phm_dask.features.pyramid import resized
@@ -16,6 +17,7 @@ from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes, clipped, scale
 from phm_dask.geometry.overlap import iou, nms
 from phm_dask.pairhough.categories import ROUND, Category
 from phm_dask.pairhough.folds import ALL_FOLDS
+from phm_dask.pairhough.pretrained.rescorer import Rescorer
 from phm_dask.pairhough.proposals.dense import DenseVoter
 from phm_dask.pairhough.proposals.modes import WEIGHT
 from phm_dask.pairhough.proposals.pairs import make_pairs
@@ -30,6 +32,7 @@ from phm_dask.settings.features import SearchSettings
 
 _MOST_INSIDE = 0.8  # share of a box that may lie in a better one of its class
 _IOU_ACROSS_CLASSES = 0.5  # above this, boxes of different classes claim the same object
+_SHORTLIST_IOU = 0.5  # keeps more objects within reach than 0.4 does, and as many as 0.7
 _VOTING_IOU, _VOTING_ANGLE = 0.55, 30.0  # boxes this close to a winner help to place it
 
 
@@ -47,6 +50,8 @@ class PairHoughModel:
     uses_colour: bool  # false where training saw none
     quality: Quality | None = None
     nms_decay: float = 0.1  # of the score of a box that partly overlaps a better one; 0 drops it
+    rescorer: Rescorer | None = None
+    network_gain: NetworkGain | None = None  # if training tried a pretrained network
 
     @property
     def categories(self) -> tuple[Category, ...]:
@@ -54,7 +59,8 @@ class PairHoughModel:
 
     @property
     def calibration(self) -> Calibration:
-        return self.ranker.calibration
+        """That of the last stage."""
+        return (self.rescorer or self.ranker).calibration
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -68,8 +74,13 @@ class PairHoughModel:
         """Return every candidate, best first."""
         working = self.working_image(image)
         (proposed,) = self.propose(working, search, [ALL_FOLDS])
-        candidates = self.rank(working, proposed, ALL_FOLDS)
-        return self.report(self.soft_nms(self.in_range(candidates, search)))
+        candidates = self.in_range(self.rank(working, proposed, ALL_FOLDS), search)
+        if not self.rescorer:
+            return self.report(self.soft_nms(candidates))
+        moved = self.rescorer.rescore(working, self.shortlist(candidates))
+        found = self.soft_nms(self.in_range(self.inside(moved, working.shape), search))
+        others = self.in_range(self.rescorer.runners_up(found, self.nms_decay), search)
+        return self.report(Candidates.concatenate([found, others]))
 
     def working_image(self, image: Image) -> WorkingImage:
         source = image if self.uses_colour else Image(image.grey)
@@ -89,12 +100,27 @@ class PairHoughModel:
         return search_all(self.sources, image, ranges, folds)
 
     def rank(self, image: WorkingImage, proposed: Search, fold: int) -> Candidates:
-        candidates = self.ranker.rank(image, proposed, fold)
+        return self.inside(self.ranker.rank(image, proposed, fold), image.shape)
+
+    def shortlist(self, candidates: Candidates) -> Candidates:
+        """Thin out the ranker's candidates less than NMS would, so that a network has a choice."""
+        candidates = self.as_one_column(candidates)
+        best = nms(candidates.boxes, candidates.evidence[:, 0], _SHORTLIST_IOU)
+        boxes = _box_voting(candidates.boxes, candidates.evidence[:, 0], best)
+        return replace(candidates[best], boxes=boxes)
+
+    def as_one_column(self, candidates: Candidates) -> Candidates:
+        """Sum up the ranker's evidence."""
+        odds = self.ranker.calibration.log_odds(candidates.evidence)
+        logits = candidates.class_evidence @ self.ranker.class_weights
+        return replace(candidates, evidence=odds[:, None], class_evidence=logits[..., None])
+
+    def inside(self, candidates: Candidates, shape: tuple[int, ...]) -> Candidates:
         xy = candidates.boxes[:, :2]
-        candidates = candidates[((xy >= 0) & (xy <= image.shape[::-1])).all(axis=1)]
+        candidates = candidates[((xy >= 0) & (xy <= shape[::-1])).all(axis=1)]
         if self.ranker.cascade.thrifty:  # then round objects lie at angle 0, as people label them
             rows = np.array([c.symmetry == ROUND for c in self.categories])[candidates.classes]
-            candidates.boxes[rows] = clipped(candidates.boxes[rows], image.shape)
+            candidates.boxes[rows] = clipped(candidates.boxes[rows], shape)
         return candidates
 
     def in_range(self, candidates: Candidates, search: SearchSettings) -> Candidates:
@@ -164,7 +190,8 @@ class PairHoughModel:
 
     def summary(self) -> dict[str, str]:
         swept = {self.labels[index] for index in self.voter.views.classes[self.swept]}
-        return summarise(self.categories, self.voter, self.shrink, swept, self.quality)
+        facts = summarise(self.categories, self.voter, self.shrink, swept, self.quality)
+        return facts | (self.network_gain.facts("AP50") if self.network_gain else {})
 
 
 def _box_voting(boxes: Boxes, odds: np.ndarray, best: np.ndarray) -> Boxes:

@@ -3,19 +3,25 @@
 import numpy as np
 
 from phm_dask.data.dataset import Dataset
+from phm_dask.files.networks import load_network
 from phm_dask.graphs.cluster import compute
+from phm_dask.graphs.pairhough.pretrained import with_network
 from phm_dask.graphs.pairhough.proposals import dense_voter, train_voters
 from phm_dask.graphs.pairhough.ranking import RankerTraining
 from phm_dask.graphs.pairhough.training_set import TrainingSet
 from phm_dask.pairhough.model import PairHoughModel
 from phm_dask.pairhough.training.ranking.budget import FIRST_ROUND, RIGID, VARIED, is_varied
 from phm_dask.settings import Settings
+from phm_dask.settings.root import DETECTOR_NETWORK
 
 
 def train(
     dataset: Dataset, settings: Settings
 ) -> tuple[PairHoughModel, list[np.ndarray], list[str]]:
     """Return the model, and pictures of its examples as aligned, with their labels."""
+    name = settings.network(DETECTOR_NETWORK)
+    network = load_network(name) if name else None  # before the work, since it may fail
+
     # Read the scenes, and find each class's headings, symmetry and views.
     data, classes = TrainingSet.of(dataset, settings)
 
@@ -30,6 +36,8 @@ def train(
 
     # Fit it again, to its own hard negatives. Held-out objects then calibrate the scores.
     model = ranking.fit(1.0).calibrated()
+    if network:
+        model = with_network(model, data, network, settings.random_state)
 
     pictures = [picture for each in classes for picture in each.upright_pictures]
     return model, pictures, [each.category.label for each in classes for _ in each.upright_pictures]

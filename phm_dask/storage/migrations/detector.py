@@ -7,6 +7,7 @@ def from_1(manifest: Manifest) -> None:
     """Format 1 had no dense votes and no colour, and refined every proposal."""
     model = manifest["model"]["fields"]
     model |= {"mix": [0.299, 0.587, 0.114], "dense": None, "uses_colour": False, "nms_decay": 0.0}
+    model |= {"rescorer": None, "network_gain": None}
     if model["quality"]:
         model["quality"]["fields"]["scenes"] = None
 

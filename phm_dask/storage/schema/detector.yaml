@@ -13,6 +13,8 @@ records:
       uses_colour: bool
       nms_decay: float
       quality: Quality | none
+      rescorer: Rescorer | none
+      network_gain: NetworkGain | none
 
   PairSettings:
     builds: phm_dask.settings.detector:PairSettings
@@ -177,7 +179,34 @@ records:
       unlabelled: int
       scenes: int | none
 
+  Rescorer:
+    builds: phm_dask.pairhough.pretrained.rescorer:Rescorer
+    fields:
+      descriptor: NetworkDescriptor
+      room: Room
+      weights: float32[outputs, features]
+      biases: float32[outputs]
+      calibration: Calibration
+      class_weights: float64[evidence]
+
+  NetworkDescriptor:
+    builds: phm_dask.pairhough.pretrained.descriptor:NetworkDescriptor
+    fields:
+      network: Network
+      width: int
+      height: int
+      margin: float
+
+  Room:
+    builds: phm_dask.pairhough.pretrained.rescorer:Room
+    fields:
+      doubtful: int
+      usual_pixels: float
+
 constants:
+  phm_dask.pairhough.pretrained.descriptor:_CELLS: 4
+  phm_dask.pairhough.pretrained.descriptor:_OUTSIDE: [120, 120, 120]
+  phm_dask.pairhough.pretrained.rescorer:_UNSEEN: -9.0
   phm_dask.pairhough.folds:FOLDS: 3
   phm_dask.pairhough.proposals.pairs:NEAREST: 0.75
   phm_dask.pairhough.proposals.pairs:ANGLE_BINS: 8

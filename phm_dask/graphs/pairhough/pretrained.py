@@ -1,0 +1,124 @@
+"""The graphs that add a pretrained network to a finished detector, if held-out objects gain."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+import dask.bag as db
+import numpy as np
+from dask.delayed import delayed
+
+from phm_dask.detection.calibration import Calibration
+from phm_dask.detection.network_gain import NetworkGain
+from phm_dask.features.network import Network
+from phm_dask.graphs.cluster import compute, persist, shared
+from phm_dask.graphs.pairhough.training_set import TrainingSet
+from phm_dask.pairhough.folds import FOLDS
+from phm_dask.pairhough.model import PairHoughModel
+from phm_dask.pairhough.pretrained.descriptor import NetworkDescriptor
+from phm_dask.pairhough.pretrained.rescorer import EVIDENCE, Rescorer
+from phm_dask.pairhough.summary import Quality
+from phm_dask.pairhough.training.pretrained import samples as sampling
+from phm_dask.pairhough.training.pretrained.heads import Heads, fit_member
+from phm_dask.pairhough.training.pretrained.samples import Sampler, Samples
+from phm_dask.pairhough.training.pretrained.shortlists import Shortlist
+from phm_dask.pairhough.training.scenes.scene import Scene
+from phm_dask.pairhough.training.validation.out_of_fold import Coverage, Outcomes
+from phm_dask.pairhough.training.validation.probabilities import Prior, Priors
+from phm_dask.pairhough.training.validation.quality import measure
+from phm_dask.pairhough.training.validation.weighing import Weighing
+
+_SCENES, _PIXELS = 500, 150e6  # that are searched, at most
+_SEARCHES, _MOST_REPEATS = 180, 5  # few scenes are searched under several conditions each
+_NEIGHBOUR_SCENES, _NEIGHBOURS_EACH = 48, 8
+# For an object, and for its class, by the columns of `EVIDENCE`.
+_PLAIN = ((Prior(1.0, 0.2),), (Prior(1.0, 0.2),))
+_JOINED = ((Prior(0.5, 0.2), Prior(0.7, 0.2)), (Prior(0.5, 0.2), Prior(0.9, 0.2)))
+
+
+def with_network(
+    model: PairHoughModel, data: TrainingSet, network: Network, seed: int
+) -> PairHoughModel:
+    """The same held-out objects, under the same conditions, measure the model with and without."""
+    chosen, scenes = data.some(_SCENES, _PIXELS), data.different_scenes
+    areas = [data.plan.scenes[index].area for index in chosen]
+    repeats = int(np.clip(min(_SEARCHES / len(chosen), _PIXELS / sum(areas)), 1, _MOST_REPEATS))
+    searching = data.only(chosen).map(_shortlists, repeats, shared(model), seed).flatten()
+    (shortlists,) = persist(searching, title="Searching held-out objects")
+    (parts,) = compute(shortlists.map(attrgetter("plain.outcomes", "coverage", "depths")))
+    outcomes, coverage, depths = zip(*parts, strict=True)
+
+    def quality(outcomes: Sequence[Outcomes], weighing: Weighing, step: int = 1) -> Quality:
+        seen = Outcomes.concatenate(outcomes[::step]), Coverage.concatenate(coverage[::step])
+        return measure(*seen, weighing, scenes)
+
+    weighing = _prior(*_PLAIN).fitted(Outcomes.concatenate(outcomes), repeats)
+    gain = NetworkGain(network.name, _mean_ap(quality(outcomes, weighing)))
+    if not gain.is_possible:
+        return replace(model, network_gain=gain)
+
+    examples = data.examples[np.isin(data.examples.scenes, list(chosen))]
+    room = sampling.choose_room(np.concatenate(depths), float(np.median(areas)))
+    descriptor = sampling.choose_descriptor(network, examples, room)
+    neighbours = _some_crops(data, descriptor)
+    quotas = sampling.quotas(examples, len(model.labels), len(chosen), repeats)
+    sampler = Sampler(descriptor, room, model.categories, *quotas, neighbours, weighing, seed)
+    drawing = db.map(Sampler.draw, shared(sampler), shortlists)
+    (samples,) = persist(drawing, title="Running the network")
+    heads = _fit_heads(samples, descriptor.lengths, len(model.labels))
+
+    def rescorer(weighing: Weighing) -> Rescorer:
+        calibration = Calibration(weighing.calibration.weights, weighing.calibration.bias)
+        weights, biases = heads.weights[-1], heads.biases[-1]
+        return Rescorer(descriptor, room, weights, biases, calibration, weighing.class_weights)
+
+    weighing = _prior(*_JOINED)
+    nodes = shared(heads), shared(model), shared(rescorer(weighing))
+    (outcomes,) = compute(db.map(_outcomes, shortlists, samples, *nodes))
+    weighing = weighing.fitted(Outcomes.concatenate(outcomes), repeats)
+    gain = replace(gain, with_network=_mean_ap(quality(outcomes, weighing)))
+    if not (gain.is_enough and model.quality):
+        return replace(model, network_gain=gain)
+    unchanged = quality(outcomes, weighing, step=repeats)  # as a model without a network reports
+    estimate = replace(unchanged, proposal_recall=model.quality.proposal_recall)
+    kept = rescorer(weighing.for_new_scenes(scenes))
+    return replace(model, rescorer=kept, quality=estimate, network_gain=gain)
+
+
+def _shortlists(scene: Scene, repeats: int, model: PairHoughModel, seed: int) -> list[Shortlist]:
+    return [Shortlist.of(scene, repeat, model, seed) for repeat in range(repeats)]
+
+
+def _some_crops(data: TrainingSet, descriptor: NetworkDescriptor) -> np.ndarray:
+    """Return crops of a few examples, from scenes that show every class."""
+    scenes = data.order[np.isin(data.order, data.examples.scenes)][:_NEIGHBOUR_SCENES]
+    crops = data.only(frozenset(scenes.tolist())).map(_crops, shared(descriptor))
+    return np.concatenate(compute(crops)[0])
+
+
+def _crops(scene: Scene, descriptor: NetworkDescriptor) -> np.ndarray:
+    return descriptor.crops(scene.working.colours, scene.examples.boxes[:_NEIGHBOURS_EACH])
+
+
+def _fit_heads(samples: db.Bag, lengths: list[int], classes: int) -> Heads:
+    joined = delayed(Samples.concatenate)(samples)
+    members = [delayed(fit_member)(joined, fold, lengths, classes) for fold in range(FOLDS)]
+    return compute(delayed(Heads.of)(members, joined), title="Fitting the network's heads")[0]
+
+
+def _outcomes(
+    shortlist: Shortlist, samples: Samples, heads: Heads, model: PairHoughModel, rescorer: Rescorer
+) -> Outcomes:
+    return shortlist.outcomes(heads.outputs(samples[samples.shortlisted]), model, rescorer)
+
+
+def _prior(of_objects: tuple[Prior, ...], of_classes: tuple[Prior, ...]) -> Weighing:
+    objects, classes = (
+        Priors(dict(zip(EVIDENCE, own, strict=False)), 0.0) for own in (of_objects, of_classes)
+    )
+    return Weighing(objects, classes, objects.calibration, classes.calibration.weights)
+
+
+def _mean_ap(quality: Quality) -> float:
+    measured = quality.average_precision[quality.objects > 0]
+    return float(measured.mean()) if len(measured) else float("nan")

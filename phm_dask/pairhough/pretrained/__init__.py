@@ -1,0 +1,1 @@
+"""The optional last stage: a pretrained network rescores and moves the best candidates."""

@@ -1,0 +1,67 @@
+"""Linear heads on a pretrained network's descriptors, which rescore and move candidates."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from phm_dask.detection.calibration import Calibration
+from phm_dask.pairhough import evidence
+from phm_dask.pairhough.pretrained.descriptor import NetworkDescriptor
+from phm_dask.pairhough.ranking.box_coder import BoxCoder
+from phm_dask.pairhough.ranking.candidates import Candidates, likeliest
+from phm_dask.pairhough.working_image import WorkingImage
+
+# Outputs are the box's deltas, and a logit for each class against background.
+DELTAS, CLASSES = slice(0, 5), slice(5, None)
+EVIDENCE = (evidence.RANKER, evidence.NETWORK)  # the columns, for an object and for its class
+_UNSEEN = -9.0  # the log-odds of a candidate that the network had no room for
+_RULED_OUT = 0.01  # a probability
+
+
+@dataclass(frozen=True)
+class Room:
+    """How many candidates the network describes. Likely ones always are, so crowds have no cap."""
+
+    doubtful: int  # in an image of the usual size, and more in proportion in a larger one
+    usual_pixels: float
+
+    def count(self, odds: np.ndarray, pixels: int) -> int:
+        room = round(self.doubtful * max(pixels / self.usual_pixels, 1))
+        return min(int(np.count_nonzero(odds > 0)) + room, len(odds))
+
+
+@dataclass(frozen=True, eq=False)
+class Rescorer:
+    descriptor: NetworkDescriptor
+    room: Room
+    weights: np.ndarray  # (outputs, features) float32
+    biases: np.ndarray
+    calibration: Calibration
+    class_weights: np.ndarray
+
+    def rescore(self, image: WorkingImage, shortlist: Candidates) -> Candidates:
+        """``shortlist`` is best first, and has the ranker's log-odds as its only evidence."""
+        boxes = shortlist.boxes[: self.room.count(shortlist.evidence[:, 0], image.grey.size)]
+        features = self.descriptor.describe(self.descriptor.crops(image.colours, boxes))
+        return self.revised(shortlist, features @ self.weights.T + self.biases)
+
+    def revised(self, shortlist: Candidates, outputs: np.ndarray) -> Candidates:
+        """Apply the heads' ``outputs`` for the first few candidates."""
+        seen, boxes = slice(len(outputs)), shortlist.boxes.copy()
+        boxes[seen] = BoxCoder(self.descriptor.margin).decode(boxes[seen], outputs[:, DELTAS])
+        odds, logits = np.full(len(boxes), _UNSEEN), np.zeros(shortlist.class_evidence.shape[:2])
+        logits[seen] = outputs[:, CLASSES]
+        odds[seen] = np.maximum(np.logaddexp.reduce(logits[seen], axis=1), _UNSEEN)
+        class_evidence = np.dstack([shortlist.class_evidence, logits])
+        classes, certainty = likeliest(class_evidence @ self.class_weights)
+        table = np.column_stack([shortlist.evidence, odds])
+        return Candidates(boxes, classes, certainty, table, class_evidence)
+
+    def runners_up(self, found: Candidates, decay: float) -> Candidates:
+        """Return likely objects again under their second class, where that is not ruled out."""
+        logits, rows = found.class_evidence @ self.class_weights, np.arange(len(found))
+        ratios = np.exp(logits - logits[rows, found.classes, None])
+        ratios[rows, found.classes] = 0
+        chances = found.certainty * ratios.max(axis=1)
+        second = replace(found, classes=ratios.argmax(axis=1), certainty=decay * chances)
+        return second[chances * self.calibration.probability(found.evidence) > _RULED_OUT]

@@ -1,0 +1,150 @@
+"""What the heads learn from: the shortlisted candidates, and boxes around the examples."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from phm_dask.columns import Columns
+from phm_dask.features.colour import random_cameras
+from phm_dask.features.network import Network
+from phm_dask.geometry.boxes import Boxes, padded
+from phm_dask.pairhough.categories import ROUND, Category
+from phm_dask.pairhough.pretrained.descriptor import NetworkDescriptor
+from phm_dask.pairhough.pretrained.rescorer import Room
+from phm_dask.pairhough.ranking.box_coder import MOST_UNITS, BoxCoder
+from phm_dask.pairhough.training.pretrained.shortlists import Shortlist
+from phm_dask.pairhough.training.ranking.targets import Tolerance, periods, targets_of
+from phm_dask.pairhough.training.scenes.plan import share_out
+from phm_dask.pairhough.training.scenes.scene import GroundTruth, Scene, symmetric_rotations
+from phm_dask.pairhough.training.validation.quality import without_suspects
+from phm_dask.pairhough.training.validation.weighing import Weighing
+from phm_dask.seeds import generator
+
+_ROOM, _REACHED = (6, 32), 95  # limits, and the percentile of held-out objects that has room
+_DEEP = 16  # room from which the ranker is so unsure that larger crops pay
+_SIDE, _DEEP_SIDE = 100, 128  # of a square as large as a crop
+_MARGIN, _MOST_ASPECT = 0.22, 3.0
+_EACH, _POSITIVES = 6, (3500, 5000)  # boxes around an example, and limits on them all
+_JITTER, _ANGLE_JITTER = (0.3, 1.5), 0.6  # in a `BoxCoder`'s units
+_FAR_COLOURS = 0.05
+_MISSES, _MISS_JITTER = 0.3, 2.5  # the share of those boxes that are far off, and by how much
+_CANDIDATES = 1800  # at least, in all
+_CROWDED = 0.5  # share of the examples' crops that get neighbours
+_TOLERANCE = Tolerance(0.3, 0.8)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples(Columns):
+    features: np.ndarray  # float16
+    classes: np.ndarray  # as `Targets` has them
+    fits: np.ndarray
+    deltas: np.ndarray  # NaN where a box holds no object
+    folds: np.ndarray
+    shortlisted: np.ndarray  # these come first in each scene, in the shortlist's order
+    leading: np.ndarray  # the best of those on its object
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    descriptor: NetworkDescriptor
+    room: Room
+    categories: tuple[Category, ...]
+    positives: np.ndarray  # for each example of each class, in each shortlist
+    candidates: int  # at least, from each shortlist
+    neighbours: np.ndarray  # crops of examples, to crowd the others with
+    weighing: Weighing  # of the model without a network
+    seed: int
+
+    def draw(self, shortlist: Shortlist) -> Samples:
+        scene = without_suspects(shortlist.scene, shortlist.plain, self.weighing)
+        rng = generator(self.seed, "network samples", scene.index, shortlist.repeat)
+        candidates, image = shortlist.candidates, scene.working
+        room = self.room.count(candidates.evidence[:, 0], image.grey.size)
+        count = min(max(room, self.candidates), len(candidates))
+        around, classes = self._around_examples(scene, rng)
+        boxes = np.vstack([candidates.boxes[:count], around])
+        targets = targets_of(boxes, scene.truth, self.categories, _TOLERANCE)
+        holds, deltas = targets.objects >= 0, np.full((len(boxes), 5), np.nan)
+        objects, folds = scene.truth[targets.objects[holds]], scene.folds_at(boxes)
+        period = np.minimum(periods(self.categories)[objects.classes], 180)
+        deltas[holds] = BoxCoder(_MARGIN).encode(boxes[holds], objects.boxes, period)
+        folds[holds] = objects.folds
+        leading = np.zeros(len(boxes), bool)
+        leading[np.unique(targets.objects[:room], return_index=True)[1]] = True
+        crops = self.descriptor.crops(image.colours, boxes)
+        self._augment(crops[count:], deltas[count:], classes, rng)
+        return Samples(
+            self.descriptor.describe(crops).astype(np.float16),
+            targets.classes,
+            targets.fits,
+            deltas.clip(-MOST_UNITS, MOST_UNITS),
+            folds,
+            np.arange(len(boxes)) < room,
+            leading & holds,
+        )
+
+    def _around_examples(self, scene: Scene, rng: np.random.Generator) -> tuple[Boxes, np.ndarray]:
+        examples = scene.examples
+        counts = self.positives[examples.classes] + rng.random(len(examples))
+        examples = examples[np.repeat(np.arange(len(examples)), counts.astype(int))]
+        # Round objects are found at angle 0, where their boxes' sides hold.
+        orders = np.array([2 if c.symmetry == ROUND else c.symmetry for c in self.categories])
+        boxes = symmetric_rotations(examples.boxes, orders[examples.classes], rng)
+        noise = rng.normal(size=(len(boxes), 5)) * rng.uniform(*_JITTER, (len(boxes), 1))
+        noise[:, 4] *= _ANGLE_JITTER
+        far = rng.random(len(boxes)) < _MISSES
+        noise[far] = rng.normal(0, _MISS_JITTER, (far.sum(), 5))
+        return BoxCoder(_MARGIN).decode(boxes, noise), examples.classes
+
+    def _augment(
+        self, crops: np.ndarray, deltas: np.ndarray, classes: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        """Crowd the crops, change their colours, and mirror those that allow it, in place."""
+        cameras = random_cameras(len(crops), rng, _FAR_COLOURS)
+        for crop, delta, index, camera in zip(crops, deltas, classes, cameras, strict=True):
+            if rng.random() < _CROWDED:
+                for _ in range(rng.integers(1, 4)):
+                    _crowd(crop, self.neighbours[rng.integers(len(self.neighbours))], rng)
+            if (crop[..., 0] != crop[..., 2]).any():  # grey stays grey
+                crop[:] = cv2.transform(crop, camera)
+            if (mirror := self.categories[index].mirror) and rng.random() < 0.5:
+                axis = int(mirror == "top-bottom")
+                crop[:] = cv2.flip(crop, 1 - axis)
+                delta[[axis, 4]] *= -1
+
+
+def _crowd(crop: np.ndarray, neighbour: np.ndarray, rng: np.random.Generator) -> None:
+    """Paste the middle of another example's crop over the rim of this one."""
+    size = np.array(crop.shape[1::-1])
+    matrix = cv2.getRotationMatrix2D(size / 2, rng.normal(0, 25) + 180 * rng.integers(2), 1)
+    direction = np.exp(2j * np.pi * rng.random())
+    matrix[:, 2] += rng.uniform(0.5, 0.8) * size * [direction.real, direction.imag]
+    oval = cv2.ellipse(np.zeros(crop.shape[:2], np.uint8), (size / 2, 0.75 * size, 0), 1, -1)
+    pasted, mask = (cv2.warpAffine(each, matrix, size) for each in (neighbour, oval))
+    cv2.copyTo(pasted, mask, crop)
+
+
+def quotas(
+    examples: GroundTruth, classes: int, scenes: int, repeats: int
+) -> tuple[np.ndarray, int]:
+    """Return a `Sampler`'s positives and candidates, for scenes that are each searched so often."""
+    objects = np.maximum(np.bincount(examples.classes, minlength=classes), 1)
+    positives = share_out(float(np.clip(_EACH * len(examples), *_POSITIVES)), objects)
+    return positives / repeats, _CANDIDATES // (scenes * repeats)
+
+
+def choose_room(depths: np.ndarray, usual_pixels: float) -> Room:
+    """Make room for nearly all of the held-out objects that the greatest room would reach."""
+    reached = np.append(depths[depths <= _ROOM[1]], 0)
+    return Room(int(np.clip(np.percentile(reached, _REACHED), *_ROOM)), usual_pixels)
+
+
+def choose_descriptor(network: Network, examples: GroundTruth, room: Room) -> NetworkDescriptor:
+    """Give crops the examples' usual shape."""
+    windows, side = padded(examples.boxes, _MARGIN), _DEEP_SIDE if room.doubtful >= _DEEP else _SIDE
+    aspect = np.exp(np.log(windows[:, 2] / windows[:, 3]).mean())
+    stretch = float(np.clip(aspect, 1 / _MOST_ASPECT, _MOST_ASPECT)) ** 0.5
+    return NetworkDescriptor(
+        network, network.side(side * stretch), network.side(side / stretch), _MARGIN
+    )
