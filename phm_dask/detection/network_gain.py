@@ -24,9 +24,9 @@ class NetworkGain:
     def facts(self, figure: str) -> dict[str, str]:
         before, after = f"{100 * self.without:.1f}", f"{100 * self.with_network:.1f}"
         if self.is_possible:
-            reason = f"held-out {figure} is {after} with it, and {before} without"
+            reason = f"held-out {figure} averages {after} with it, and {before} without"
         elif self.without > 0:
-            reason = f"held-out {figure} is {before} without it"
+            reason = f"held-out {figure} averages {before} without it"
         else:
             reason = "too few objects could be held out to show a gain"
         verdict = "kept" if self.is_enough else "not kept"

@@ -30,15 +30,21 @@ def require_extra() -> None:
         ) from None
 
 
-def build_module(architecture: str, fixed_size: bool) -> "torch.nn.Module":
-    """Return one of timm's own architectures, untrained and without its classifier."""
+def require_architecture(architecture: str) -> None:
+    """Accept only timm's own: a prefix, such as "hf-hub:", would make it download something."""
     require_extra()
+    import timm
+
+    if not (architecture.isidentifier() and timm.is_model(architecture)):
+        raise PhmError(f"timm {timm.__version__} has no architecture named {architecture!r}")
+
+
+def build_module(architecture: str, fixed_size: bool) -> "torch.nn.Module":
+    """Return an architecture, untrained and without its classifier."""
+    require_architecture(architecture)
     import timm
     import torch
 
-    # A name with a prefix, such as "hf-hub:", would make timm download or read something.
-    if not (architecture.isidentifier() and timm.is_model(architecture)):
-        raise PhmError(f"timm {timm.__version__} has no architecture named {architecture!r}")
     options = {"dynamic_img_size": True} if fixed_size else {}
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
         return timm.create_model(architecture, pretrained=False, num_classes=0, **options).eval()
@@ -68,7 +74,7 @@ class Network:
     weights: np.ndarray  # float32
 
     def __post_init__(self) -> None:
-        require_extra()  # so that a model fails as it is loaded, and not at each image
+        require_architecture(self.architecture)  # so a model fails on loading, not at each image
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_module"}
@@ -103,7 +109,7 @@ class Network:
         stored = dict(zip(self.tensors, np.split(self.weights, self.ends[:-1]), strict=True))
         for name, tensor in module.state_dict().items():
             if name not in stored or stored[name].size != tensor.numel():
-                raise PhmError(f"the weights of {self.name} do not fit {self.architecture}: {name}")
+                raise PhmError(f"its weights do not fit {self.architecture}, at {name}")
             tensor.copy_(torch.tensor(stored[name]).reshape(tensor.shape))
         return module.to(memory_format=torch.channels_last)
 

@@ -62,8 +62,8 @@ def load_network(name: str) -> Network:
             np.concatenate([np.empty(0, np.float32), *(each.ravel() for each in kept.values())]),
         )
         network.describe(np.zeros((1, network.side(96), network.side(128), 3), np.uint8))
-    except PhmError:
-        raise
+    except PhmError as error:
+        raise PhmError(f"{name}: {error}") from None
     except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError):
         raise PhmError(
             f"{name}: {architecture} gives no feature maps for pictures of any size; "

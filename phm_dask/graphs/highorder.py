@@ -40,9 +40,9 @@ from phm_dask.tiling import find_tiled
 
 
 def train(dataset: Dataset, settings: Settings) -> HighOrderModel:
-    labels, images = ImageLabels.of(dataset), [item.image for item in dataset]
     name = settings.network(WEAK_NETWORK)
     network = load_network(name) if name else None  # before the work, since it may fail
+    labels, images = ImageLabels.of(dataset), [item.image for item in dataset]
     model, log_odds = _train(images, labels, _selected(images, labels, settings))
     return with_network(model, log_odds, network, images, labels, settings) if network else model
 

@@ -121,7 +121,7 @@ def _crowd(crop: np.ndarray, neighbour: np.ndarray, rng: np.random.Generator) ->
     direction = np.exp(2j * np.pi * rng.random())
     matrix[:, 2] += rng.uniform(0.5, 0.8) * size * [direction.real, direction.imag]
     oval = cv2.ellipse(np.zeros(crop.shape[:2], np.uint8), (size / 2, 0.75 * size, 0), 1, -1)
-    pasted, mask = (cv2.warpAffine(each, matrix, size) for each in (neighbour, oval))
+    pasted, mask = (cv2.warpAffine(each, matrix, crop.shape[1::-1]) for each in (neighbour, oval))
     cv2.copyTo(pasted, mask, crop)
 
 

@@ -1,0 +1,81 @@
+"""The default install: nothing needs PyTorch, and whatever would says how to get it."""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from phm_dask import HighOrderClassifier, PairHoughDetector, PhmError, gram_matrix, load_model
+from phm_dask.detection.calibration import Calibration
+from phm_dask.detection.network_gain import NetworkGain
+from phm_dask.features import network
+from phm_dask.pairhough.pretrained.descriptor import NetworkDescriptor
+from phm_dask.pairhough.pretrained.rescorer import Rescorer, Room
+from tests.running import ROOT, phm
+
+STORED = ROOT / "tests/stored/format-1"
+INSTALL = "pip install 'phm_dask[pretrained]'"
+
+
+@pytest.fixture(autouse=True)
+def no_pytorch(monkeypatch):
+    for name in ("torch", "timm", "safetensors", "huggingface_hub"):
+        monkeypatch.setitem(sys.modules, name, None)
+
+
+@pytest.mark.parametrize("options", [[], ["--weak"], ["--weak", "--then-detector"]])
+def test_training_says_what_to_install(options, tmp_path, capsys):
+    data, model = STORED / "scenes/labels.csv", tmp_path / "model.zarr"
+    assert phm("train", data, "-o", model, "--pretrained", *options) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert INSTALL in line
+    assert not model.exists()
+
+
+def test_loading_says_what_to_install(tmp_path, monkeypatch, capsys):
+    detector, path, ones = load_model(STORED / "default.zarr"), tmp_path / "m.zarr", np.ones(2, "f")
+    with monkeypatch.context() as installed:
+        installed.setattr(network, "require_architecture", lambda _: None)
+        weights = network.Network("a/b", "b", False, 32, (), (), ("w",), np.array([2]), ones)
+    descriptor, calibration = NetworkDescriptor(weights, 96, 96, 0.2), Calibration(np.ones(2), 0)
+    rescorer = Rescorer(descriptor, Room(6, 1e6), ones[None], ones, calibration, np.ones(2))
+    detector.model_ = replace(detector.model_, rescorer=rescorer)
+    detector.save(path)
+    assert phm("detect", path, STORED / "scenes", "-o", tmp_path / "found.csv") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert INSTALL in line
+    assert "m.zarr" in line
+
+
+@pytest.mark.parametrize(
+    ("gain", "words"),
+    [
+        (NetworkGain("net", 0.4, 0.55), "net, kept: held-out AP50 averages 55.0 with it, and 40.0"),
+        (NetworkGain("net", 0.9, 0.902), "net, not kept: held-out AP50 averages 90.2 with it"),
+        (NetworkGain("net", 0.998), "net, not kept: held-out AP50 averages 99.8 without it"),
+        (NetworkGain("net", np.nan), "net, not kept: too few objects"),
+    ],
+)
+def test_a_model_says_what_became_of_its_network(gain, words, tmp_path):
+    detector = load_model(STORED / "default.zarr")
+    detector.model_ = replace(detector.model_, network_gain=gain)
+    detector.save(tmp_path / "model.zarr")
+    assert words in load_model(tmp_path / "model.zarr").summary()["pretrained network"]
+
+
+def test_the_setting_is_a_switch_a_name_or_a_folder(tmp_path):
+    def chosen(value):
+        return PairHoughDetector(pretrained=value).settings.network("usual")
+
+    values = (None, False, True, "timm/other", tmp_path)
+    assert [*map(chosen, values)] == [None, None, "usual", "timm/other", str(tmp_path)]
+    with pytest.raises(PhmError, match=r"setting pretrained: .*a network's name or a folder"):
+        HighOrderClassifier(pretrained=3).fit(STORED / "scenes/labels.csv")
+    with pytest.raises(PhmError, match="pretrained has no effect on a Gram matrix"):
+        gram_matrix(STORED / "scenes", pretrained=True)
+
+
+def test_there_is_room_for_all_likely_candidates_and_more_in_larger_images():
+    odds, room = np.linspace(19.5, -79.5, 100), Room(6, 1e6)
+    assert [room.count(odds, pixels) for pixels in (10**5, 4 * 10**6, 10**9)] == [26, 44, 100]
