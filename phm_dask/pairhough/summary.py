@@ -68,6 +68,8 @@ def summarise(
     facts["votes"] = (
         f"{len(voter.table.rows):,} under {len(voter.table.keys):,} keys; "
         f"h0 {voter.bandwidth:g}, q {voter.density_power:g}"
+        + "; they match the examples' texture"
+        * (voter.chance_density < math.inf)
     )
     return facts | (_quality(categories, quality) if quality else {})
 
@@ -75,7 +77,10 @@ def summarise(
 def _quality(categories: Sequence[Category], quality: Quality) -> dict[str, str]:
     measured = np.flatnonzero(quality.objects)
     if not len(measured):
-        return {"held-out quality": "unknown: a class needs 3 different objects to spare one"}
+        return {
+            "held-out quality": "unknown: a class needs 3 different objects to spare one",
+            "caution": "scores rest on too few objects and scenes; label a few more to check them",
+        }
     facts = {}
     if quality.unlabelled:
         facts["unlabelled objects"] = (

@@ -14,7 +14,7 @@ from phm_dask.pairhough.proposals.voter import Vocabulary, Voter
 from phm_dask.pairhough.training.dense import levels
 from phm_dask.pairhough.training.dense.fitting import fit_layers
 from phm_dask.pairhough.training.ranking.budget import Budget
-from phm_dask.pairhough.training.voting import bandwidth, rows, sensitivity, vocabulary
+from phm_dask.pairhough.training.voting import bandwidth, rows, sensitivity, texture, vocabulary
 from phm_dask.pairhough.training.voting.augmentations import (
     GAMMA,
     augmentation_counts,
@@ -41,7 +41,7 @@ def train_voters(
     data: TrainingSet, settings: Settings, dense: Delayed | None
 ) -> tuple[Voter, DenseVoter | None]:
     """Fit the pair votes. The ``dense`` votes are one long task, which runs alongside."""
-    seed, objects = settings.random_state, np.array([c.count for c in data.categories])
+    seed, objects = settings.random_state, data.counts
     features, low_contrast = _fit_features(data, settings)
     categories = shared(data.categories)
     counts = augmentation_counts(objects, settings.training.augment)
@@ -73,6 +73,16 @@ def train_voters(
     return bandwidth.tuned(voter, trial, estimators), compute(dense)[0]
 
 
+def matching_voter(data: TrainingSet, voter: Voter) -> Voter | None:
+    """Return a voter that matches the texture of a few examples, if they have enough."""
+    if not texture.has_few_examples(data.counts):
+        return None
+    false_modes = data.only(data.some(*texture.SEARCHED)).map(
+        texture.strongest_false_mode, shared(voter), data.size_ranges
+    )
+    return texture.matching(voter, *compute(false_modes, title="Texture"))
+
+
 def _fit_features(data: TrainingSet, settings: Settings) -> tuple[FeatureSettings, float]:
     given, seed = settings.features, settings.random_state
     dense = settings.voting.casts_dense_votes(settings.ranking)
@@ -85,7 +95,7 @@ def _fit_features(data: TrainingSet, settings: Settings) -> tuple[FeatureSetting
             sensitivity.contrasts, shared(data.categories), given, zoom, seed
         )
         (parts,) = compute(measured, title="Contrast")
-        contrast, low_contrast = sensitivity.choose_contrast(np.concatenate(parts))
+        contrast, low_contrast = sensitivity.choose_contrast(np.concatenate(parts), data.counts)
     return given.model_copy(update={"zoom": zoom, "contrast": contrast}), low_contrast
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from dask.delayed import delayed
 
 from phm_dask.graphs.cluster import compute, persist, shared
+from phm_dask.graphs.pairhough.proposals import matching_voter
 from phm_dask.graphs.pairhough.training_set import TrainingSet
 from phm_dask.pairhough.model import PairHoughModel
 from phm_dask.pairhough.proposals.dense import DenseVoter
@@ -162,9 +163,10 @@ class RankerTraining:
     def calibrated(self) -> PairHoughModel:
         """Predict out of fold for the estimate, and under changed conditions too for the scores."""
         scenes, repeats = self.data.different_scenes, budgets.repeats_for(self.data.plan)
-        narrow, *wider = budgets.cascades_to_try(self.budget, len(self.data.examples), scenes)
+        objects = len(self.data.examples)
+        narrow, *wider = budgets.cascades_to_try(self.budget, objects, scenes)
         trial = self._trial(narrow)
-        if wider and budgets.may_gain(trial.quality):
+        if wider and self.refiners and budgets.may_gain(trial.quality):
             wide = self._trial(wider[0])
             gain = wide.quality.mean_average_precision - trial.quality.mean_average_precision
             trial = wide if gain > budgets.WORTHWHILE else trial
@@ -178,7 +180,11 @@ class RankerTraining:
             Outcomes.concatenate([trial.outcomes, changed]), 1 + repeats
         )
         quality = measure(trial.outcomes, trial.coverage, weighing, scenes)
-        return replace(self._model(weighing.for_new_scenes(scenes), trial.cascade), quality=quality)
+        if self.refiners and (voter := matching_voter(self.data, self.voter)):
+            model = replace(self._model(weighing.with_matches(), trial.cascade), voter=voter)
+        else:
+            model = self._model(weighing.for_new_scenes(scenes, objects), trial.cascade)
+        return replace(model, quality=quality)
 
     def _trial(self, cascade: Cascade) -> _Trial:
         outcomes, coverage = self._predict(cascade, out_of_fold.predict)

@@ -56,6 +56,11 @@ class TrainingSet:
         return truth[truth.examples]
 
     @property
+    def counts(self) -> np.ndarray:
+        """The number of examples of each class."""
+        return np.array([category.count for category in self.categories])
+
+    @property
     def size_ranges(self) -> np.ndarray:
         """The sizes that each view is looked for at."""
         ranges = [category.size_range(SearchSettings(), 1.0) for category in self.categories]

@@ -28,6 +28,7 @@ class Search:
 
     proposals: Proposals
     supports: Mapping[str, Support]
+    matches: Proposals | None = None  # of texture; scored by the log of their votes over chance
 
 
 class ProposalSource(Protocol):
@@ -48,4 +49,5 @@ def search_all(
         *(source.search(image, size_ranges, folds) for source in sources), strict=True
     ):
         supports = {name: support for part in parts for name, support in part.supports.items()}
-        yield Search(Proposals.concatenate([part.proposals for part in parts]), supports)
+        matches = next((part.matches for part in parts if part.matches), None)
+        yield Search(Proposals.concatenate([part.proposals for part in parts]), supports, matches)

@@ -26,6 +26,7 @@ from phm_dask.settings.features import FeatureSettings
 
 _SIZE_SLACK = np.array([0.8, 1.25])  # votes scatter around an object's true size
 _NO_SUPPORT = 0.05  # added to the density of votes, so that its logarithm has a floor
+_DOUBTFUL_MATCH = 0.2  # share of the chance density from which a mode counts as a match
 _TYPICAL_ODDS = 0.7  # log-odds of a mode with a typical object's density
 _MODES_PER_AREA = 0.6  # more proposals, for each smallest object that the image could hold
 
@@ -82,6 +83,7 @@ class Voter:
     density_power: float = 0.0  # q
     least_density: float = 0.0  # weaker modes are not proposed
     sure_density: float = math.inf  # stronger ones are, even in a crowd
+    chance_density: float = math.inf  # stronger ones are likely to match an example's texture
 
     def search(
         self, image: WorkingImage, size_ranges: np.ndarray, folds: Sequence[int]
@@ -91,7 +93,9 @@ class Voter:
             space = self.vote(pairs, size_ranges, fold)
             modes = self.propose(space, image.shape)
             proposals = replace(modes, scores=np.log(modes.scores + _NO_SUPPORT) + _TYPICAL_ODDS)
-            yield Search(proposals, {PAIR_VOTES: partial(self.support, space)})
+            matches = modes[modes.scores > _DOUBTFUL_MATCH * self.chance_density]
+            matches = replace(matches, scores=np.log(matches.scores / self.chance_density))
+            yield Search(proposals, {PAIR_VOTES: partial(self.support, space)}, matches)
 
     def keypoints(self, image: np.ndarray) -> Keypoints:
         features, spread = self.features, grey_spread(image)

@@ -10,7 +10,7 @@ from phm_dask.geometry.boxes import Boxes, sizes
 from phm_dask.geometry.overlap import share_outside
 from phm_dask.pairhough import evidence
 from phm_dask.pairhough.categories import Category, Views, common_period
-from phm_dask.pairhough.proposals.source import Search
+from phm_dask.pairhough.proposals.source import Proposals, Search
 from phm_dask.pairhough.ranking.box_series import BoxSeries
 from phm_dask.pairhough.ranking.candidates import Candidates, likeliest
 from phm_dask.pairhough.ranking.cascade import Cascade
@@ -19,6 +19,7 @@ from phm_dask.pairhough.templates import HogTemplate
 from phm_dask.pairhough.working_image import WorkingImage
 
 _WORTH_A_BATCH = 1.1  # times the proposals that have been refined
+_SURE_CLASS = 10.0  # a logit
 _ODD_SIZE = 0.02  # the likelihood of any size, since images may be taken from another distance
 _MOST_COLOUR = 4.0  # log-odds; an object of an unseen colour must still be able to win
 _MOST_OUTSIDE = 0.3  # a box that shows even less gets no more credit
@@ -67,7 +68,18 @@ class Ranker:
             logits = np.mean([opinion.logits for opinion in opinions], axis=0)
             last = Predictions(last.boxes, logits, np.mean([o.margins for o in opinions], axis=0))
         colour = self.colour.predict(image, last.boxes, fold, mirrors) if self.colour else None
-        return self._candidates(last, image, search, colour)
+        refined = self._candidates(last, image, search, colour)
+        if not search.matches:
+            return refined
+        return Candidates.concatenate([refined, self._matched(search.matches)])
+
+    def _matched(self, matches: Proposals) -> Candidates:
+        """Votes that match an example's texture place and name it better than refiners can."""
+        table = np.outer(matches.scores, [name == evidence.MATCH for name in self.evidence])
+        classes, count = self.views.classes[matches.views], len(matches)
+        class_evidence = np.zeros((count, len(self.categories), len(self.class_evidence)))
+        class_evidence[np.arange(count), classes] = _SURE_CLASS
+        return Candidates(matches.boxes, classes, np.ones(count), table, class_evidence)
 
     def _first_stage(
         self, image: WorkingImage, search: Search, fold: int
@@ -96,6 +108,10 @@ class Ranker:
     def _periods(self) -> np.ndarray:
         return np.array([category.period for category in self.categories])
 
+    @cached_property
+    def _largest(self) -> np.ndarray:
+        return np.array([category.largest for category in self.categories])
+
     def _candidates(
         self,
         seen: Predictions,
@@ -123,6 +139,7 @@ class Ranker:
             evidence.SVM: own_margins.max(axis=1),
             evidence.MLP: seen.scores,
             evidence.SMALLNESS: np.log(size / self.views.small[views]).clip(-1, 0),
+            evidence.LARGENESS: np.log(self._largest[classes] / size).clip(-0.5, 0),
             evidence.OUTSIDE: share_outside(seen.boxes, image.shape).clip(0, _MOST_OUTSIDE),
             **{name: support(seen.boxes, views) for name, support in search.supports.items()},
         }

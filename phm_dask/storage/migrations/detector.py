@@ -12,7 +12,7 @@ def from_1(manifest: Manifest) -> None:
         model["quality"]["fields"]["scenes"] = None
 
     voter, settings = model["voter"]["fields"], manifest["settings"]
-    voter["gamma"] = 1.0
+    voter |= {"gamma": 1.0, "chance_density": {"float": "inf"}}
     for pairs in (voter["pairing"]["settings"], settings["pairs"]):
         pairs |= {"partners": 32, "nearest_first": False, "proposals": 200}
     settings["voting"]["dense"] = False

@@ -57,6 +57,7 @@ records:
       density_power: float
       least_density: float
       sure_density: float
+      chance_density: float
 
   Vocabulary:
     builds: phm_dask.pairhough.proposals.voter:Vocabulary

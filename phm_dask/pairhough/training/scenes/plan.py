@@ -17,7 +17,7 @@ MOST_EXAMPLES = 2500  # of a class; the model's capacity is used up well before
 MOST_SCENE_PIXELS = 600e6  # at working scale, in all the scenes that training keeps
 CLUTTER_SHAPE = (480, 640)
 _LEAST_SIDE = 2.0  # pixels
-_AMPLE_SIZE = 128  # pixels, as the root of the area; finer detail goes unused
+_AMPLE_SIZE = 128  # pixels, as the root of the area; the refiners use no finer detail
 _CROPPED = 0.7  # share of an image that its one object covers
 _WINDOW = 1600  # side of the parts of a large image, at working scale
 _LEAST_PIXELS = 2.5e6  # of surroundings, made up with clutter if need be
@@ -62,6 +62,14 @@ class Plan:
         return replace(self, scenes=tuple(scenes))
 
 
+def ample_extent(examples: int) -> float:
+    """Return the root of an object's area, in pixels, above which key points only add noise.
+
+    With few examples there is little else to go by, so their fine texture is worth more.
+    """
+    return 96 * max(24 / examples, 1) ** 0.27
+
+
 def choose_images(dataset: Dataset, seed: int) -> Dataset:
     """Return all images, or a sample with `MOST_EXAMPLES` of each class and as many of none."""
     counts: dict[str, int] = {}
@@ -83,7 +91,8 @@ def make_plan(dataset: Dataset, shapes: list[tuple[int, int]], seed: int) -> Pla
     everything = GroundTruth.concatenate(truths)
     extents = np.sqrt(everything.boxes[:, 2] * everything.boxes[:, 3])
     usual = [extents[everything.examples & (everything.classes == c)] for c in range(len(labels))]
-    shrink = min(1.0, _AMPLE_SIZE / min(float(np.percentile(each, 5)) for each in usual))
+    ample = [max(_AMPLE_SIZE, ample_extent(len(each))) / np.percentile(each, 5) for each in usual]
+    shrink = min(1.0, float(max(ample)))
     cropped = [_is_cropped(truth, shape) for truth, shape in zip(truths, shapes, strict=True)]
     empty = [i for i, truth in enumerate(truths) if not len(truth)] if any(cropped) else []
     typical_area = np.median(extents) ** 2

@@ -25,7 +25,9 @@ from phm_dask.settings.detector import RankingSettings
 
 # Objects in new scenes score lower than held-out ones from the same few scenes. So many log-odds,
 # divided by the number of different scenes, make up for that.
-_NEW_SCENES, _MOST_FOR_NEW_SCENES = 4.2, 2.4
+_NEW_SCENES, _MOST_FOR_NEW_SCENES = 4.2, 2.2
+_NEW_OBJECTS = 1.8  # likewise, divided by the number of examples
+_MATCH, _WITHOUT_MATCH = 3.0, 0.4  # a match's weight, and the factor on all other evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +45,13 @@ class Weighing:
             evidence.PAIR_VOTES: Prior(0.55 if dense else 1.1, 0.2),
             # Training has no very small objects, but must not conclude that there never are any.
             evidence.SMALLNESS: Prior(0.3, 0.5, most=1.5),
-            evidence.OUTSIDE: Prior(4.0, 3.0, most=12),
         }
         classes = {evidence.MLP: Prior(0.8, 0.3), evidence.SIZE: Prior(1.0, 0.2, most=1.2)}
         if dense:  # it has seen every training object, so those would overrate it
             objects[evidence.DENSE_VOTES] = Prior(0.6, 0.1, most=0.9)
         if settings.refine:
+            objects[evidence.OUTSIDE] = Prior(4.0, 3.0, most=12)
+            objects[evidence.LARGENESS] = Prior(0.5, 3.0, most=6)  # for look-alikes in other sizes
             objects[evidence.MLP], classes[evidence.PAIR_VOTES] = Prior(0.3, 0.15), Prior(0.7, 0.5)
         if settings.refine and settings.colour:
             objects[evidence.COLOUR], classes[evidence.COLOUR] = (
@@ -69,9 +72,20 @@ class Weighing:
         doubt = _level_of_doubt(outcomes, calibration)
         return replace(self, calibration=calibration, class_weights=weights, doubt=doubt)
 
-    def for_new_scenes(self, different_scenes: int) -> Self:
-        bias = self.calibration.bias + min(_NEW_SCENES / different_scenes, _MOST_FOR_NEW_SCENES)
-        return replace(self, calibration=replace(self.calibration, bias=bias))
+    def for_new_scenes(self, different_scenes: int, objects: int) -> Self:
+        shift = min(_NEW_SCENES / different_scenes, _MOST_FOR_NEW_SCENES) + _NEW_OBJECTS / objects
+        return replace(
+            self, calibration=replace(self.calibration, bias=self.calibration.bias + shift)
+        )
+
+    def with_matches(self) -> Self:
+        """Add the evidence of matched texture, and make a box without a match less sure."""
+        columns = {**self.priors.columns, evidence.MATCH: Prior(_MATCH, 0)}
+        weights = np.append(_WITHOUT_MATCH * self.calibration.weights, _MATCH)
+        calibration = replace(
+            self.calibration, weights=weights, bias=_WITHOUT_MATCH * self.calibration.bias
+        )
+        return replace(self, priors=replace(self.priors, columns=columns), calibration=calibration)
 
     def ranker(
         self,

@@ -12,15 +12,15 @@ from phm_dask.pairhough.categories import Category
 from phm_dask.pairhough.proposals.voter import brightened
 from phm_dask.pairhough.training.scenes.cropping import cut_out
 from phm_dask.pairhough.training.scenes.distortion import distort
-from phm_dask.pairhough.training.scenes.plan import share_out
+from phm_dask.pairhough.training.scenes.plan import ample_extent, share_out
 from phm_dask.pairhough.training.scenes.scene import Scene, covered, mirrored, symmetric_rotations
 from phm_dask.seeds import generator
 from phm_dask.settings.features import FeatureSettings
 
 FAINTEST = 0.5  # the lowest contrast threshold, in grey levels; below it lies noise
 GAMMA = 0.6  # of the image that key points are found in
-AMPLE_EXTENT = 96  # pixels, as the root of the area: finer key points only add noise
 _LEAST_EXTENT = 28
+_DISTORTED = 0.55  # share of the augmentations
 _IN_ALL, _OF_CLASS, _OF_OBJECT = 2500, 250, 60  # augmentations: in all, at least, and at most
 
 
@@ -56,7 +56,7 @@ def pictures_of(
     for row, box in enumerate(examples.boxes[:, None]):
         category = categories[examples.classes[row]]
         extent = float(np.sqrt(box[0, 2] * box[0, 3]))
-        largest = min(zoom, AMPLE_EXTENT / extent)
+        largest = min(zoom, ample_extent(category.count) / extent)
         for number in range(int(counts[examples.classes[row]] + rng.random())):
             least = np.clip(_LEAST_EXTENT / (extent * largest), 0.45, 0.8)
             scale = largest * (np.exp(rng.uniform(np.log(least), 0.2)) if number else 1)
@@ -66,7 +66,7 @@ def pictures_of(
             ] + 2 * context * sizes(box)
             width, height = (sides * scale + 10).astype(int)
             picture, moved = cut_out(grey, box, scale, rotation, (height, width))
-            if number and rng.random() < 0.7:
+            if number and rng.random() < _DISTORTED:
                 picture = distort(picture, extent * scale, rng)
             if category.mirror and number and rng.random() < (1 if number == 1 else 0.5):
                 flipped = mirrored(moved, width, np.array(category.mirror == "top-bottom"))

@@ -15,6 +15,8 @@ from phm_dask.settings.detector import VotingSettings
 
 SEARCHED = 60, 10e6  # scenes, and pixels in them, that the trial covers
 _BANDWIDTHS, _POWERS = (0.1, 0.135, 0.18, 0.25, 0.33, 0.45), (0.0, 0.25)
+# Wider kernels are slower and merge neighbours; narrower ones miss new views. This breaks ties.
+_USUAL_BANDWIDTH = 0.22
 _MISSED = 1e8  # false modes that a missed object counts as, since no later stage can recover it
 
 
@@ -64,11 +66,9 @@ def try_estimators(
 def tuned(voter: Voter, trial: VotingTrial, estimators: Sequence[tuple[float, float]]) -> Voter:
     """Take the estimator with the fewest false modes above objects, and rescale its densities."""
     # A higher q favours objects smaller than the examples, which the trial cannot show.
-    # A narrower kernel is quicker, and keeps neighbours apart in a closer crowd than the trial's.
     bandwidths, powers = np.transpose(estimators)
-    best = int(
-        np.argmin(np.log1p(trial.false_modes).mean(axis=0) - powers + 0.3 * np.log(bandwidths))
-    )
+    oddness = 0.3 * np.abs(np.log(bandwidths / _USUAL_BANDWIDTH))
+    best = int(np.argmin(np.log1p(trial.false_modes).mean(axis=0) - powers + oddness))
     trial = VotingTrial(
         trial.views, trial.densities[:, best], trial.false_modes[:, best], trial.floors[:, best]
     )

@@ -7,9 +7,10 @@ import numpy as np
 from phm_dask.features.extraction import extract
 from phm_dask.pairhough.categories import Category
 from phm_dask.pairhough.proposals.voter import grey_spread
-from phm_dask.pairhough.training.scenes.plan import Plan
+from phm_dask.pairhough.training.scenes.plan import Plan, ample_extent
 from phm_dask.pairhough.training.scenes.scene import Scene, covered
-from phm_dask.pairhough.training.voting.augmentations import AMPLE_EXTENT, FAINTEST, pictures_of
+from phm_dask.pairhough.training.voting.augmentations import FAINTEST, pictures_of
+from phm_dask.pairhough.training.voting.texture import has_few_examples
 from phm_dask.seeds import generator
 from phm_dask.settings.features import FeatureSettings
 
@@ -17,7 +18,7 @@ _SMALL_EXTENT = 60  # pixels, as the root of the area, that zoom gives a class's
 _ZOOMS, _CHEAP_PIXELS = (0.5, 0.7, 1.0, 1.4, 2.0), 160_000  # whose key points take about 2 ms
 _ENOUGH_FOR_DENSE, _MOST_PIXELS = 24, 800_000  # a class with fewer examples gets more, up to this
 _ENOUGH_POINTS = 16  # on a faint object
-_HIGHEST_CONTRAST = 5.0
+_HIGHEST_CONTRAST, _FOR_TEXTURE = 5.0, 2.0  # few examples need their fainter points too
 _MEASURED = 100  # objects of a class whose contrast is measured
 
 
@@ -37,7 +38,8 @@ def choose_zoom(plan: Plan, dense: bool) -> float:
         return 1.0 if 0.92 < zoom < 1.15 else round(zoom, 2)  # resampling costs time and sharpness
     pixels = np.clip(_CHEAP_PIXELS * (_ENOUGH_FOR_DENSE / counts) ** 2, _CHEAP_PIXELS, _MOST_PIXELS)
     cheap = np.sqrt(pixels / np.median([scene.area for scene in plan.scenes if scene.image]))
-    useful = np.maximum(_SMALL_EXTENT / small, np.minimum(AMPLE_EXTENT / small, 1))
+    ample = np.array([ample_extent(count) for count in counts])
+    useful = np.maximum(_SMALL_EXTENT / small, np.minimum(ample / small, 1))
     wanted = np.minimum(cheap, useful).max()
     return min(_ZOOMS, key=lambda zoom: abs(np.log(zoom / wanted)))
 
@@ -64,8 +66,9 @@ def contrasts(
     return np.reshape(rows, (-1, 3))
 
 
-def choose_contrast(rows: np.ndarray) -> tuple[float, float]:
+def choose_contrast(rows: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
     """Return the threshold, and the spread of greys below which an image needs a lower one."""
     faint = min(np.percentile(rows[rows[:, 0] == c, 1], 25) for c in set(rows[:, 0]))
-    contrast = round(float(np.clip(faint, FAINTEST, _HIGHEST_CONTRAST)), 2)
+    highest = _FOR_TEXTURE if has_few_examples(counts) else _HIGHEST_CONTRAST
+    contrast = round(float(np.clip(faint, FAINTEST, highest)), 2)
     return contrast, float(np.percentile(rows[:, 2], 10))

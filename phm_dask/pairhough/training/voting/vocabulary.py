@@ -16,12 +16,14 @@ from phm_dask.geometry.boxes import Boxes, local_coordinates, sizes
 from phm_dask.pairhough.proposals.voter import Vocabulary, brightened
 from phm_dask.pairhough.training.scenes.scene import Scene, covered
 from phm_dask.pairhough.training.voting.augmentations import GAMMA, SceneAugmentations
+from phm_dask.pairhough.training.voting.texture import has_few_examples
 from phm_dask.seeds import generator
 from phm_dask.settings.detector import CodebookSettings
 from phm_dask.settings.features import FeatureSettings
 
 SEARCHED = 150, 12e6  # scenes, and pixels in them, that give the background's key points
 _SAMPLE = 16_000  # key points on objects, and as many elsewhere
+_LEAST_WORDS, _WORDS_FOR_TEXTURE = 128, 384  # finer words make chance votes rarer
 _DESCRIPTOR_RADIUS = 6  # in σ; the paper's key point scale is the size of its region
 
 
@@ -68,7 +70,8 @@ def fit_vocabulary(
     sample = WordSample.concatenate(parts)
     if sample.inside.sum() < 2:
         raise PhmError("the labelled objects have no key points: are their boxes on blank areas?")
-    size = settings.words or int(np.clip(57 * (examples.sum() * len(examples)) ** 0.25, 128, 512))
+    least = _WORDS_FOR_TEXTURE if has_few_examples(examples) else _LEAST_WORDS
+    size = settings.words or int(np.clip(57 * (examples.sum() * len(examples)) ** 0.25, least, 512))
     size = min(size, max(int(sample.inside.sum()) // 4, 2))
     codebook: KMeansCodebook | CodingTree
     with threadpool_limits(1, "openmp"):  # this limit belongs to the thread
