@@ -16,11 +16,11 @@ from phm_dask.graphs.pairhough.training_set import TrainingSet
 from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.model import PairHoughModel
 from phm_dask.pairhough.pretrained.descriptor import NetworkDescriptor
-from phm_dask.pairhough.pretrained.rescorer import EVIDENCE, Rescorer
+from phm_dask.pairhough.pretrained.rescorer import EVIDENCE, Rescorer, Room
 from phm_dask.pairhough.summary import Quality
-from phm_dask.pairhough.training.pretrained import samples as sampling
+from phm_dask.pairhough.training.pretrained.effort import choose_effort
 from phm_dask.pairhough.training.pretrained.heads import Heads, fit_member
-from phm_dask.pairhough.training.pretrained.samples import Sampler, Samples
+from phm_dask.pairhough.training.pretrained.samples import Sampler, Samples, quotas
 from phm_dask.pairhough.training.pretrained.shortlists import Shortlist
 from phm_dask.pairhough.training.scenes.scene import Scene
 from phm_dask.pairhough.training.validation.out_of_fold import Coverage, Outcomes
@@ -28,7 +28,7 @@ from phm_dask.pairhough.training.validation.probabilities import Prior, Priors
 from phm_dask.pairhough.training.validation.quality import measure
 from phm_dask.pairhough.training.validation.weighing import Weighing
 
-_SCENES, _PIXELS = 500, 150e6  # that are searched, at most
+_SCENES, _PIXELS = 700, 200e6  # that are searched, at most
 _SEARCHES, _MOST_REPEATS = 180, 5  # few scenes are searched under several conditions each
 _NEIGHBOUR_SCENES, _NEIGHBOURS_EACH = 48, 8
 # For an object, and for its class, by the columns of `EVIDENCE`.
@@ -45,8 +45,8 @@ def with_network(
     repeats = int(np.clip(min(_SEARCHES / len(chosen), _PIXELS / sum(areas)), 1, _MOST_REPEATS))
     searching = data.only(chosen).map(_shortlists, repeats, shared(model), seed).flatten()
     (shortlists,) = persist(searching, title="Searching held-out objects")
-    (parts,) = compute(shortlists.map(attrgetter("plain.outcomes", "coverage", "depths")))
-    outcomes, coverage, depths = zip(*parts, strict=True)
+    (parts,) = compute(shortlists.map(attrgetter("plain.outcomes", "coverage")))
+    outcomes, coverage = zip(*parts, strict=True)
 
     def quality(outcomes: Sequence[Outcomes], weighing: Weighing, step: int = 1) -> Quality:
         seen = Outcomes.concatenate(outcomes[::step]), Coverage.concatenate(coverage[::step])
@@ -58,14 +58,15 @@ def with_network(
         return replace(model, network_gain=gain)
 
     examples = data.examples[np.isin(data.examples.scenes, list(chosen))]
-    room = sampling.choose_room(np.concatenate(depths), float(np.median(areas)))
-    descriptor = sampling.choose_descriptor(network, examples, room)
+    effort = choose_effort(gain.without, len(examples))
+    room = Room(effort.doubtful, float(np.median(areas)))
+    descriptor = effort.descriptor(network, examples)
     neighbours = _some_crops(data, descriptor)
-    quotas = sampling.quotas(examples, len(model.labels), len(chosen), repeats)
-    sampler = Sampler(descriptor, room, model.categories, *quotas, neighbours, weighing, seed)
+    counts = quotas(examples, len(model.labels), len(chosen), repeats)
+    sampler = Sampler(descriptor, room, model.categories, *counts, neighbours, weighing, seed)
     drawing = db.map(Sampler.draw, shared(sampler), shortlists)
     (samples,) = persist(drawing, title="Running the network")
-    heads = _fit_heads(samples, descriptor.lengths, len(model.labels))
+    heads = _fit_heads(samples, descriptor.lengths, len(model.labels), effort.penalty)
 
     def rescorer(weighing: Weighing) -> Rescorer:
         calibration = Calibration(weighing.calibration.weights, weighing.calibration.bias)
@@ -100,9 +101,10 @@ def _crops(scene: Scene, descriptor: NetworkDescriptor) -> np.ndarray:
     return descriptor.crops(scene.working.colours, scene.examples.boxes[:_NEIGHBOURS_EACH])
 
 
-def _fit_heads(samples: db.Bag, lengths: list[int], classes: int) -> Heads:
+def _fit_heads(samples: db.Bag, lengths: list[int], classes: int, penalty: float) -> Heads:
     joined = delayed(Samples.concatenate)(samples)
-    members = [delayed(fit_member)(joined, fold, lengths, classes) for fold in range(FOLDS)]
+    fit = delayed(fit_member)
+    members = [fit(joined, fold, lengths, classes, penalty) for fold in range(FOLDS)]
     return compute(delayed(Heads.of)(members, joined), title="Fitting the network's heads")[0]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from phm_dask.features.network import Network, unit_length
 from phm_dask.features.octaves import Octaves
 from phm_dask.geometry.boxes import Boxes, centres, headings, padded
+from phm_dask.pairhough.ranking.box_coder import BoxCoder
 
 _CELLS = 4  # across a square crop
 _OUTSIDE = (120, 120, 120)  # beyond the image's border
@@ -21,6 +22,10 @@ class NetworkDescriptor:
     width: int  # of a crop
     height: int
     margin: float
+
+    @property
+    def coder(self) -> BoxCoder:
+        return BoxCoder(self.margin)
 
     def crops(self, image: Octaves, boxes: Boxes) -> np.ndarray:
         """Return (n, height, width, 3) pictures of the padded boxes."""

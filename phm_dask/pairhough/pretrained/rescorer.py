@@ -7,7 +7,6 @@ import numpy as np
 from phm_dask.detection.calibration import Calibration
 from phm_dask.pairhough import evidence
 from phm_dask.pairhough.pretrained.descriptor import NetworkDescriptor
-from phm_dask.pairhough.ranking.box_coder import BoxCoder
 from phm_dask.pairhough.ranking.candidates import Candidates, likeliest
 from phm_dask.pairhough.working_image import WorkingImage
 
@@ -48,7 +47,7 @@ class Rescorer:
     def revised(self, shortlist: Candidates, outputs: np.ndarray) -> Candidates:
         """Apply the heads' ``outputs`` for the first few candidates."""
         seen, boxes = slice(len(outputs)), shortlist.boxes.copy()
-        boxes[seen] = BoxCoder(self.descriptor.margin).decode(boxes[seen], outputs[:, DELTAS])
+        boxes[seen] = self.descriptor.coder.decode(boxes[seen], outputs[:, DELTAS])
         odds, logits = np.full(len(boxes), _UNSEEN), np.zeros(shortlist.class_evidence.shape[:2])
         logits[seen] = outputs[:, CLASSES]
         odds[seen] = np.maximum(np.logaddexp.reduce(logits[seen], axis=1), _UNSEEN)

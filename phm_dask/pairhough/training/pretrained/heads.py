@@ -14,8 +14,7 @@ from phm_dask.pairhough.pretrained.rescorer import DELTAS
 from phm_dask.pairhough.training.pretrained.samples import Samples
 from phm_dask.pairhough.training.ranking.targets import UNKNOWN
 
-# Penalties on squared weights, where each part of the descriptor has a total variance of 1.
-_CLASS_PENALTY, _DELTA_PENALTY = 0.2, 1.5
+_DELTA_PENALTY = 1.5  # on squared weights, where each part of the descriptor has a variance of 1
 _STEPS = 60
 _BIAS_INPUT = 0.2  # as large as the main components, so that the optimiser moves both alike
 _LEAST_FIT = 0.25  # a box that fits worse learns where its object is, but counts as background
@@ -48,7 +47,7 @@ class Heads:
 
 
 def fit_member(
-    samples: Samples, fold: int, lengths: Sequence[int], classes: int
+    samples: Samples, fold: int, lengths: Sequence[int], classes: int, penalty: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the weights and biases of both heads, fitted without one fold."""
     samples = samples[(samples.folds != fold) & (samples.classes != UNKNOWN)]
@@ -59,7 +58,8 @@ def fit_member(
     totals = np.add.reduceat(variances, np.cumsum([0, *lengths[:-1]]))
     scales = np.repeat(1 / np.sqrt(totals + 1e-6), lengths)
     inputs *= scales
-    fitted = np.hstack([_ridge(inputs, samples.deltas), _softmax(inputs, samples, classes)])
+    of_classes = _softmax(inputs, samples, classes, penalty)
+    fitted = np.hstack([_ridge(inputs, samples.deltas), of_classes])
     weights = fitted[:-1].T * scales
     return weights.astype(np.float32), (fitted[-1] - weights @ mean).astype(np.float32)
 
@@ -75,7 +75,7 @@ def _ridge(inputs: np.ndarray, deltas: np.ndarray) -> np.ndarray:
     return np.vstack([inputs.T @ duals, duals.sum(axis=0)])
 
 
-def _softmax(inputs: np.ndarray, samples: Samples, classes: int) -> np.ndarray:
+def _softmax(inputs: np.ndarray, samples: Samples, classes: int, penalty: float) -> np.ndarray:
     """Return (features + 1, classes) weights and biases of the logits against background."""
     fits = np.maximum(samples.fits - _LEAST_FIT, 0) / (1 - _LEAST_FIT)
     wanted = np.column_stack([np.eye(classes)[samples.classes.clip(0)] * fits[:, None], 1 - fits])
@@ -84,8 +84,8 @@ def _softmax(inputs: np.ndarray, samples: Samples, classes: int) -> np.ndarray:
         weights, biases = np.split(values.reshape(-1, classes + 1), [-1])
         logs = log_softmax(inputs @ weights.astype(np.float32) + _BIAS_INPUT * biases, axis=1)
         errors = (np.exp(logs) - wanted).astype(np.float32)
-        gradient = (errors.T @ inputs).T + _CLASS_PENALTY * weights
-        total = _CLASS_PENALTY / 2 * (weights**2).sum() - (wanted * logs).sum()
+        gradient = (errors.T @ inputs).T + penalty * weights
+        total = penalty / 2 * (weights**2).sum() - (wanted * logs).sum()
         return total, np.append(gradient, _BIAS_INPUT * errors.sum(axis=0))
 
     start = np.zeros((inputs.shape[1] + 1) * (classes + 1))

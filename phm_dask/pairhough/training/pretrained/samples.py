@@ -7,12 +7,11 @@ import numpy as np
 
 from phm_dask.columns import Columns
 from phm_dask.features.colour import random_cameras
-from phm_dask.features.network import Network
-from phm_dask.geometry.boxes import Boxes, padded
+from phm_dask.geometry.boxes import Boxes
 from phm_dask.pairhough.categories import ROUND, Category
 from phm_dask.pairhough.pretrained.descriptor import NetworkDescriptor
 from phm_dask.pairhough.pretrained.rescorer import Room
-from phm_dask.pairhough.ranking.box_coder import MOST_UNITS, BoxCoder
+from phm_dask.pairhough.ranking.box_coder import MOST_UNITS
 from phm_dask.pairhough.training.pretrained.shortlists import Shortlist
 from phm_dask.pairhough.training.ranking.targets import Tolerance, periods, targets_of
 from phm_dask.pairhough.training.scenes.plan import share_out
@@ -21,10 +20,6 @@ from phm_dask.pairhough.training.validation.quality import without_suspects
 from phm_dask.pairhough.training.validation.weighing import Weighing
 from phm_dask.seeds import generator
 
-_ROOM, _REACHED = (6, 32), 95  # limits, and the percentile of held-out objects that has room
-_DEEP = 16  # room from which the ranker is so unsure that larger crops pay
-_SIDE, _DEEP_SIDE = 100, 128  # of a square as large as a crop
-_MARGIN, _MOST_ASPECT = 0.22, 3.0
 _EACH, _POSITIVES = 6, (3500, 5000)  # boxes around an example, and limits on them all
 _JITTER, _ANGLE_JITTER = (0.3, 1.5), 0.6  # in a `BoxCoder`'s units
 _FAR_COLOURS = 0.05
@@ -68,7 +63,7 @@ class Sampler:
         holds, deltas = targets.objects >= 0, np.full((len(boxes), 5), np.nan)
         objects, folds = scene.truth[targets.objects[holds]], scene.folds_at(boxes)
         period = np.minimum(periods(self.categories)[objects.classes], 180)
-        deltas[holds] = BoxCoder(_MARGIN).encode(boxes[holds], objects.boxes, period)
+        deltas[holds] = self.descriptor.coder.encode(boxes[holds], objects.boxes, period)
         folds[holds] = objects.folds
         leading = np.zeros(len(boxes), bool)
         leading[np.unique(targets.objects[:room], return_index=True)[1]] = True
@@ -95,7 +90,7 @@ class Sampler:
         noise[:, 4] *= _ANGLE_JITTER
         far = rng.random(len(boxes)) < _MISSES
         noise[far] = rng.normal(0, _MISS_JITTER, (far.sum(), 5))
-        return BoxCoder(_MARGIN).decode(boxes, noise), examples.classes
+        return self.descriptor.coder.decode(boxes, noise), examples.classes
 
     def _augment(
         self, crops: np.ndarray, deltas: np.ndarray, classes: np.ndarray, rng: np.random.Generator
@@ -132,19 +127,3 @@ def quotas(
     objects = np.maximum(np.bincount(examples.classes, minlength=classes), 1)
     positives = share_out(float(np.clip(_EACH * len(examples), *_POSITIVES)), objects)
     return positives / repeats, _CANDIDATES // (scenes * repeats)
-
-
-def choose_room(depths: np.ndarray, usual_pixels: float) -> Room:
-    """Make room for nearly all of the held-out objects that the greatest room would reach."""
-    reached = np.append(depths[depths <= _ROOM[1]], 0)
-    return Room(int(np.clip(np.percentile(reached, _REACHED), *_ROOM)), usual_pixels)
-
-
-def choose_descriptor(network: Network, examples: GroundTruth, room: Room) -> NetworkDescriptor:
-    """Give crops the examples' usual shape."""
-    windows, side = padded(examples.boxes, _MARGIN), _DEEP_SIDE if room.doubtful >= _DEEP else _SIDE
-    aspect = np.exp(np.log(windows[:, 2] / windows[:, 3]).mean())
-    stretch = float(np.clip(aspect, 1 / _MOST_ASPECT, _MOST_ASPECT)) ** 0.5
-    return NetworkDescriptor(
-        network, network.side(side * stretch), network.side(side / stretch), _MARGIN
-    )

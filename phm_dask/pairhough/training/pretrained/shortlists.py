@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from phm_dask.geometry.overlap import iou
 from phm_dask.pairhough.folds import NEVER_HELD_OUT
 from phm_dask.pairhough.model import PairHoughModel
 from phm_dask.pairhough.pretrained.rescorer import Rescorer
@@ -16,8 +15,6 @@ from phm_dask.pairhough.training.validation import out_of_fold
 from phm_dask.pairhough.training.validation.out_of_fold import Coverage, Outcomes, OutOfFold
 from phm_dask.seeds import generator
 from phm_dask.settings.features import SearchSettings
-
-_NEAR = 0.4  # IoU from which the network can move a candidate onto its object
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +44,6 @@ class Shortlist:
     def coverage(self) -> Coverage:
         truth = self.scene.truth[self.scene.truth.required]
         return Coverage(truth.classes, truth.folds != NEVER_HELD_OUT, np.ones(len(truth), bool))
-
-    @property
-    def depths(self) -> np.ndarray:
-        """For each object that has a candidate, how many doubtful ones it takes to reach that."""
-        near = iou(self.scene.truth.boxes[self.scene.truth.required], self.candidates.boxes) > _NEAR
-        before = (near.cumsum(axis=1) == 0).sum(axis=1)[near.any(axis=1)]
-        return before + 1 - np.count_nonzero(self.candidates.evidence > 0)
 
     def outcomes(self, outputs: np.ndarray, model: PairHoughModel, rescorer: Rescorer) -> Outcomes:
         """Finish as detection does, from the heads' out-of-fold ``outputs``."""
