@@ -49,15 +49,18 @@ def test_loading_says_what_to_install(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    ("gain", "words"),
+    ("figures", "words"),
     [
-        (NetworkGain("net", 0.4, 0.55), "net, kept: held-out AP50 averages 55.0 with it, and 40.0"),
-        (NetworkGain("net", 0.9, 0.902), "net, not kept: held-out AP50 averages 90.2 with it"),
-        (NetworkGain("net", 0.998), "net, not kept: held-out AP50 averages 99.8 without it"),
-        (NetworkGain("net", np.nan), "net, not kept: too few objects"),
+        ((0.4, 500, 0.55), "net, kept: held-out AP50 averages 55.0 with it, and 40.0 without"),
+        ((0.9, 500, 0.902), "net, not kept: held-out AP50 averages 90.2 with it, and 90.0 without"),
+        ((0.8, 10, 0.85), "80.0 without; a gain of 10.0 is needed"),
+        ((0.998, 500, np.nan), "net, not kept: held-out AP50 averages 99.8 without it"),
+        ((np.nan, 0, np.nan), "net, not kept: too few objects"),
     ],
 )
-def test_a_model_says_what_became_of_its_network(gain, words, tmp_path):
+def test_a_model_says_what_became_of_its_network(figures, words, tmp_path):
+    without, examples, with_network = figures
+    gain = replace(NetworkGain.over("net", without, examples), with_network=with_network)
     detector = load_model(STORED / "default.zarr")
     detector.model_ = replace(detector.model_, network_gain=gain)
     detector.save(tmp_path / "model.zarr")

@@ -31,7 +31,8 @@ def with_network(
     settings: Settings,
 ) -> HighOrderModel:
     """Keep the network if it improves on each class's held-out ``log_odds``."""
-    gain, seed = NetworkGain(network.name, _accuracy(model.classes)), settings.random_state
+    seed = settings.random_state
+    gain = NetworkGain.over(network.name, _accuracy(model.classes), len(images))
     if not gain.is_possible:
         return replace(model, network_gain=gain)
     settings = settings.model_copy(update={"weak": KERNEL})

@@ -53,7 +53,8 @@ def with_network(
         return measure(*seen, weighing, scenes)
 
     weighing = _prior(*_PLAIN).fitted(Outcomes.concatenate(outcomes), repeats)
-    gain = NetworkGain(network.name, _mean_ap(quality(outcomes, weighing)))
+    plain = quality(outcomes, weighing)
+    gain = NetworkGain.over(network.name, _mean_ap(plain), int(plain.objects.sum()) // repeats)
     if not gain.is_possible:
         return replace(model, network_gain=gain)
 
@@ -82,7 +83,7 @@ def with_network(
         return replace(model, network_gain=gain)
     unchanged = quality(outcomes, weighing, step=repeats)  # as a model without a network reports
     estimate = replace(unchanged, proposal_recall=model.quality.proposal_recall)
-    kept = rescorer(weighing.for_new_scenes(scenes))
+    kept = rescorer(weighing.for_new_scenes(scenes, len(data.examples)))
     return replace(model, rescorer=kept, quality=estimate, network_gain=gain)
 
 

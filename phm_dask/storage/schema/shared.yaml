@@ -33,10 +33,10 @@ records:
     fields:
       network: str
       without: float
+      least_gain: float
       with_network: float
 
 constants:
-  phm_dask.detection.network_gain:LEAST_GAIN: 0.005
   phm_dask.features.hog:BINS: 12
   phm_dask.features.hog:CHANNELS: 20
   phm_dask.features.hog:_NOISE: 2.0
