@@ -70,13 +70,14 @@ def train_voters(
         bandwidth.try_estimators, shared(voter), categories, data.size_ranges, estimators
     )
     trial = bandwidth.VotingTrial.concatenate(compute(trials, title="Bandwidth")[0])
-    return bandwidth.tuned(voter, trial, estimators), compute(dense)[0]
+    voter = bandwidth.tuned(voter, trial, estimators)
+    if settings.ranking.refine and texture.has_few_examples(objects):
+        voter = _matching(data, voter)
+    return voter, compute(dense)[0]
 
 
-def matching_voter(data: TrainingSet, voter: Voter) -> Voter | None:
-    """Return a voter that matches the texture of a few examples, if they have enough."""
-    if not texture.has_few_examples(data.counts):
-        return None
+def _matching(data: TrainingSet, voter: Voter) -> Voter:
+    """Return a voter that also matches the texture of the examples."""
     false_modes = data.only(data.some(*texture.SEARCHED)).map(
         texture.strongest_false_mode, shared(voter), data.size_ranges
     )

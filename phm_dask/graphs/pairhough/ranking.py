@@ -1,5 +1,6 @@
 """The graphs of the ranker's training: search the scenes, sample boxes, and fit to them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +12,6 @@ import numpy as np
 from dask.delayed import delayed
 
 from phm_dask.graphs.cluster import compute, persist, shared
-from phm_dask.graphs.pairhough.proposals import matching_voter
 from phm_dask.graphs.pairhough.training_set import TrainingSet
 from phm_dask.pairhough.model import PairHoughModel
 from phm_dask.pairhough.proposals.dense import DenseVoter
@@ -180,11 +180,10 @@ class RankerTraining:
             Outcomes.concatenate([trial.outcomes, changed]), 1 + repeats
         )
         quality = measure(trial.outcomes, trial.coverage, weighing, scenes)
-        if self.refiners and (voter := matching_voter(self.data, self.voter)):
-            model = replace(self._model(weighing.with_matches(), trial.cascade), voter=voter)
-        else:
-            model = self._model(weighing.for_new_scenes(scenes, objects), trial.cascade)
-        return replace(model, quality=quality)
+        weighing = weighing.for_new_scenes(scenes, objects)
+        if self.voter.chance_density < math.inf:
+            weighing = weighing.with_matches()
+        return replace(self._model(weighing, trial.cascade), quality=quality)
 
     def _trial(self, cascade: Cascade) -> _Trial:
         outcomes, coverage = self._predict(cascade, out_of_fold.predict)

@@ -69,13 +69,15 @@ class Ranker:
             last = Predictions(last.boxes, logits, np.mean([o.margins for o in opinions], axis=0))
         colour = self.colour.predict(image, last.boxes, fold, mirrors) if self.colour else None
         refined = self._candidates(last, image, search, colour)
-        if not search.matches:
+        if not (search.matches and evidence.MATCH in self.evidence):
             return refined
         return Candidates.concatenate([refined, self._matched(search.matches)])
 
     def _matched(self, matches: Proposals) -> Candidates:
         """Votes that match an example's texture place and name it better than refiners can."""
-        table = np.outer(matches.scores, [name == evidence.MATCH for name in self.evidence])
+        column = np.array(self.evidence) == evidence.MATCH
+        unbiased = matches.scores - self.calibration.bias / self.calibration.weights[column]
+        table = np.outer(unbiased, column)
         classes, count = self.views.classes[matches.views], len(matches)
         class_evidence = np.zeros((count, len(self.categories), len(self.class_evidence)))
         class_evidence[np.arange(count), classes] = _SURE_CLASS

@@ -108,7 +108,7 @@ def cascades_to_try(budget: Budget, objects: int, different_scenes: int) -> list
     doubt = max(1, _MANY_OBJECTS / objects, np.sqrt(_MANY_SCENES / different_scenes))
     usual, widths = budget.cascade, sorted({min(float(doubt), budget.widest), budget.widest})
     return [
-        Cascade(usual.proposals * w, tuple(s * w**0.4 for s in usual.shares), usual.hopeless - w)
+        Cascade(usual.proposals * w, tuple(s * w**0.65 for s in usual.shares), usual.hopeless - w)
         for w in widths
     ]
 

@@ -27,7 +27,7 @@ from phm_dask.settings.detector import RankingSettings
 # divided by the number of different scenes, make up for that.
 _NEW_SCENES, _MOST_FOR_NEW_SCENES = 4.2, 2.2
 _NEW_OBJECTS = 1.8  # likewise, divided by the number of examples
-_MATCH, _WITHOUT_MATCH = 3.0, 0.4  # a match's weight, and the factor on all other evidence
+_MATCH, _WITHOUT_MATCH = 3.5, 0.4  # a match's weight, and the factor on all other evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Weighing:
             objects[evidence.DENSE_VOTES] = Prior(0.6, 0.1, most=0.9)
         if settings.refine:
             objects[evidence.OUTSIDE] = Prior(4.0, 3.0, most=12)
-            objects[evidence.LARGENESS] = Prior(0.5, 3.0, most=6)  # for look-alikes in other sizes
+            objects[evidence.LARGENESS] = Prior(0.5, 6.0, most=8)  # for look-alikes in other sizes
             objects[evidence.MLP], classes[evidence.PAIR_VOTES] = Prior(0.3, 0.15), Prior(0.7, 0.5)
         if settings.refine and settings.colour:
             objects[evidence.COLOUR], classes[evidence.COLOUR] = (

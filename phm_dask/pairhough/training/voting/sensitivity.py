@@ -18,7 +18,7 @@ _SMALL_EXTENT = 60  # pixels, as the root of the area, that zoom gives a class's
 _ZOOMS, _CHEAP_PIXELS = (0.5, 0.7, 1.0, 1.4, 2.0), 160_000  # whose key points take about 2 ms
 _ENOUGH_FOR_DENSE, _MOST_PIXELS = 24, 800_000  # a class with fewer examples gets more, up to this
 _ENOUGH_POINTS = 16  # on a faint object
-_HIGHEST_CONTRAST, _FOR_TEXTURE = 5.0, 2.0  # few examples need their fainter points too
+_HIGHEST_CONTRAST, _FOR_TEXTURE = 5.0, 3.0  # few examples need their fainter points too
 _MEASURED = 100  # objects of a class whose contrast is measured
 
 

@@ -1,4 +1,4 @@
-"""Whether a few examples have so much texture that pair votes alone can recognise them.
+"""Recognising a few textured examples by their pair votes alone.
 
 Refiners that saw one photo know its outline and its backdrop. Votes know its print, and so tell it
 from look-alikes and find it under glare or partly covered.
@@ -16,11 +16,9 @@ from phm_dask.pairhough.training.scenes.scene import Scene
 
 SEARCHED = 24, 8e6  # scenes, and pixels in them
 _FEW_EXAMPLES = 5  # of the median class; from more, the refiners learn what varies
-# Densities are shares of an example's own. By chance, one aircraft's votes reach 0.013, a wrapped
-# sweet's 0.003, and a circuit board's 0.0005.
-_TEXTURED, _LEAST_CHANCE = 0.006, 0.004
-_MARGIN = 1.7  # over the median scene's strongest false mode
-_PROPOSED = 0.1  # share of the chance density from which modes are proposed
+_LEAST_VOTES = 8  # by weight; new scenes bring more chance votes than a few training images show
+_MARGIN = 2.5  # over the median scene's strongest false mode
+_CHANCE_DENSITY = 3.0  # where a typical new object has 1
 
 
 def has_few_examples(counts: ArrayLike) -> bool:
@@ -37,11 +35,17 @@ def strongest_false_mode(scene: Scene, voter: Voter, size_ranges: np.ndarray) ->
     return float(modes.scores[~touches.any(axis=1)].max(initial=0))
 
 
-def matching(voter: Voter, false_modes: Sequence[float]) -> Voter | None:
-    """Return a voter that reports matches, or None if chance comes too near the examples."""
-    usual = float(np.median(false_modes))
-    if usual > _TEXTURED:
-        return None
-    chance = max(_MARGIN * usual, _LEAST_CHANCE)
-    least = min(voter.least_density, _PROPOSED * chance)
-    return replace(voter, chance_density=chance, least_density=least)
+def matching(voter: Voter, false_modes: Sequence[float]) -> Voter:
+    """Return a voter that reports the modes that chance hardly explains.
+
+    An example gets far more of its own votes than a new object will, so densities are rescaled.
+    """
+    one_vote = np.median(voter.gains / voter.views.small ** (2 * voter.density_power))
+    chance = float(max(_MARGIN * np.median(false_modes), _LEAST_VOTES * one_vote))
+    gain = max(_CHANCE_DENSITY / chance, 1)
+    return replace(
+        voter,
+        gains=gain * voter.gains,
+        chance_density=gain * chance,
+        sure_density=gain * voter.sure_density,
+    )

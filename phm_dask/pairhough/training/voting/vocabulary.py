@@ -23,7 +23,7 @@ from phm_dask.settings.features import FeatureSettings
 
 SEARCHED = 150, 12e6  # scenes, and pixels in them, that give the background's key points
 _SAMPLE = 16_000  # key points on objects, and as many elsewhere
-_LEAST_WORDS, _WORDS_FOR_TEXTURE = 128, 384  # finer words make chance votes rarer
+_LEAST_WORDS, _WORDS_FOR_TEXTURE = 128, 256  # finer words make chance votes rarer
 _DESCRIPTOR_RADIUS = 6  # in σ; the paper's key point scale is the size of its region
 
 
@@ -70,7 +70,9 @@ def fit_vocabulary(
     sample = WordSample.concatenate(parts)
     if sample.inside.sum() < 2:
         raise PhmError("the labelled objects have no key points: are their boxes on blank areas?")
-    least = _WORDS_FOR_TEXTURE if has_few_examples(examples) else _LEAST_WORDS
+    least = (
+        _WORDS_FOR_TEXTURE * len(examples) ** 0.2 if has_few_examples(examples) else _LEAST_WORDS
+    )
     size = settings.words or int(np.clip(57 * (examples.sum() * len(examples)) ** 0.25, least, 512))
     size = min(size, max(int(sample.inside.sum()) // 4, 2))
     codebook: KMeansCodebook | CodingTree
