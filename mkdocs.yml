@@ -13,6 +13,8 @@ nav:
       - How it works: methods.md
       - The detector: detector.md
       - Weak models: weak.md
+      - Pretrained networks: pretrained.md
+      - Pair Hough as published: paper.md
       - Results: results.md
   - Reference:
       - Commands: cli.md

@@ -52,9 +52,9 @@ def detector():
     )
 
 
-def names_given(detector, pixels, boxes):
+def names_given(detector, pixels, boxes, min_score=0.5):
     """Return the label of the detection on each box, or "" where there is none."""
-    found = detector.predict(pixels)
+    found = detector.predict(pixels, min_score)
     return ["".join(found.labels[row > 0.5]) for row in iou(boxes, found.boxes)]
 
 
@@ -98,6 +98,19 @@ def test_an_object_with_the_luma_of_its_ground_is_found(detector, new_scenes):
 def test_coloured_clutter_is_not_detected(detector):
     rng = np.random.default_rng(2)
     assert not any(len(detector.predict(picture(as_boxes([]), [], rng))) for _ in range(5))
+
+
+def test_objects_cut_by_the_border_are_found(detector):
+    """A quarter of each lies outside, at each border in turn. Without its tip, a tag scores lower."""
+    rng, (height, width), right = np.random.default_rng(3), SHAPE, {0.1: [], 0.5: []}
+    places = [(13, 100, 0), (width - 13, 100, 0), (150, 13, 90), (150, height - 13, 90)]
+    for label in LABELS:
+        boxes = as_boxes([[x, y, 52, 29, a + rng.uniform(-20, 20)] for x, y, a in places])
+        pixels = picture(boxes, [label] * 4, rng)
+        for least, hits in right.items():
+            hits += [name == label for name in names_given(detector, pixels, boxes, least)]
+    assert np.mean(right[0.1]) >= 0.85
+    assert np.mean(right[0.5]) >= 0.65
 
 
 def test_touching_objects_are_found(detector):

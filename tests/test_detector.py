@@ -20,7 +20,7 @@ from phm_dask.pairhough.training.scenes import plan
 from phm_dask.settings.features import SearchSettings
 
 ANYTHING = SearchSettings()
-QUICK = {"ranking": {"effort": 0.5}}
+QUICK = {"ranking": {"effort": 0.3}}
 PAPER = Path(__file__).parents[1] / "conf" / "paper.yaml"
 
 
@@ -183,7 +183,7 @@ def test_boxes_on_a_blank_image_are_a_clear_error(tmp_path):
     write_picture(tmp_path / "blank.png", np.zeros((200, 200), np.uint8))
     blank = LabelledImage(str(tmp_path / "blank.png"), Objects.of([100, 100, 60, 40, 0], "nothing"))
     with pytest.raises(PhmError, match="no key points"):
-        PairHoughDetector().fit(Dataset((blank,)))
+        PairHoughDetector(ranking={"effort": 0.01}).fit(Dataset((blank,)))
 
 
 def test_each_object_of_a_large_scene_is_an_example_in_one_window():

@@ -15,6 +15,7 @@ from phm_dask.features.codebook import as_vectors
 from phm_dask.features.extraction import extract
 from phm_dask.geometry.boxes import angle_error
 from phm_dask.geometry.rotation import rotate_image, rotation_matrix
+from phm_dask.pairhough.training.scenes import plan
 from phm_dask.settings.features import FeatureSettings
 
 SCENE = cv2.cvtColor(make_scene(Scenery())[0], cv2.COLOR_RGB2GRAY)
@@ -76,13 +77,14 @@ def test_a_checkerboard_gives_a_bounded_number_of_points(settings):
     assert len(extract(board.astype(np.uint8), settings)) < board.size / 16
 
 
-def test_a_detector_learns_with_it_from_votes_alone(settings, tmp_path):
+def test_a_detector_learns_with_it_from_votes_alone(settings, tmp_path, monkeypatch):
     if settings.extractor in ("dog", "sift"):
         pytest.skip("the tests of the detector and of the paper's tables train with these")
-    upright = write_scenes(tmp_path / "train", 3, Scenery(["board"], angles=(0, 0)))
+    monkeypatch.setattr(plan, "_LEAST_PIXELS", 0)  # no generated clutter: some extractors are slow
+    upright = write_scenes(tmp_path / "train", 2, Scenery(["board"], angles=(0, 0)))
     rotated = write_scenes(tmp_path / "test", 4, Scenery(["board"]), seed=1)
     detector = PairHoughDetector(
-        features=settings.model_dump(), voting={"sweep": False}, ranking={"refine": False}
+        features=settings.model_dump(), pairs={"proposals": 30}, ranking={"refine": False}
     )
     assert evaluate(detector.fit(upright), rotated).figures["oriented"]["mean"]["ap50"] > 70
 

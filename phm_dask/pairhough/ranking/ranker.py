@@ -19,6 +19,7 @@ from phm_dask.pairhough.templates import HogTemplate
 from phm_dask.pairhough.working_image import WorkingImage
 
 _WORTH_A_BATCH = 1.1  # times the proposals that have been refined
+_SURE_MATCH, _UNMATCHED = 0.7, 0.4  # logs of votes over chance
 _SURE_CLASS = 10.0  # a logit
 _ODD_SIZE = 0.02  # the likelihood of any size, since images may be taken from another distance
 _MOST_COLOUR = 4.0  # log-odds; an object of an unseen colour must still be able to win
@@ -71,6 +72,9 @@ class Ranker:
         refined = self._candidates(last, image, search, colour)
         if not (search.matches and evidence.MATCH in self.evidence):
             return refined
+        # Where one object shows the very texture, a box that does not is less likely another.
+        sureness = np.clip(search.matches.scores.max() - _SURE_MATCH, 0, 1)
+        refined.evidence[:, self.evidence.index(evidence.MATCH)] = -_UNMATCHED * sureness
         return Candidates.concatenate([refined, self._matched(search.matches)])
 
     def _matched(self, matches: Proposals) -> Candidates:

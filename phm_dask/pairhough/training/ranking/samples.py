@@ -10,6 +10,7 @@ import numpy as np
 
 from phm_dask.columns import Columns
 from phm_dask.geometry.boxes import Boxes, as_boxes, axis_aligned_sides, rotated, sizes
+from phm_dask.geometry.overlap import share_outside
 from phm_dask.pairhough.categories import ROUND, Category, Views
 from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.proposals.source import Proposals
@@ -32,6 +33,7 @@ from phm_dask.pairhough.training.scenes.scene import Scene, mirrored, symmetric_
 from phm_dask.pairhough.working_image import WorkingImage
 
 _CUT = 0.3  # share of the scenes' augmentations in which the border cuts an object
+_CLEARLY_CUT, _CUT_WEIGHT = 0.1, 2.5  # such objects are few and hard, so refiners see more of each
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,6 +227,8 @@ class _Draw:
 
     def _examples(self, counts: np.ndarray) -> Boxes:
         examples = self.scene.examples
+        cut = share_outside(examples.boxes, self.image.shape) > _CLEARLY_CUT
+        counts = counts * np.where(cut & bool(self.sampler.configs), _CUT_WEIGHT, 1)
         counts = counts * self.shares[examples.classes] + self.rng.random(len(examples))
         repeated = examples[np.repeat(np.arange(len(examples)), counts.astype(int))]
         symmetry = np.array([category.symmetry for category in self.sampler.categories])

@@ -50,7 +50,7 @@ class Weighing:
         if dense:  # it has seen every training object, so those would overrate it
             objects[evidence.DENSE_VOTES] = Prior(0.6, 0.1, most=0.9)
         if settings.refine:
-            objects[evidence.OUTSIDE] = Prior(4.0, 3.0, most=12)
+            objects[evidence.OUTSIDE] = Prior(5.0, 3.0, most=12)
             objects[evidence.LARGENESS] = Prior(0.5, 6.0, most=8)  # for look-alikes in other sizes
             objects[evidence.MLP], classes[evidence.PAIR_VOTES] = Prior(0.3, 0.15), Prior(0.7, 0.5)
         if settings.refine and settings.colour:
