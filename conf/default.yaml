@@ -18,7 +18,7 @@ features:                  # docs/features.md
   extractor: dog           # or sift, orb, brisk, harris-laplace, harris-hessian, surf, or your own
   zoom: null               # images are resized by this before key points are found
   contrast: null           # a key point's least response, in grey levels of 255
-  upright: false           # true describes key points unturned, and gives up rotation
+  upright: false           # true describes key points unrotated, and gives up rotation
 
 # The detector: docs/detector.md
 codebook:
@@ -44,7 +44,7 @@ voting:
 ranking:
   refine: true             # false ranks by HOG and linear SVMs alone, as the paper does
   colour: true             # colour and brightness rescore the refined boxes
-  effort: 1.0              # multiplies the networks' training steps
+  effort: 1.0              # multiplies the networks' training steps; below 1, their samples too
 
 training:
   headings: auto           # labelled trusts the labels' angles; discover always aligns the objects

@@ -12,7 +12,6 @@ KERNEL_TESTS = {
     "test_box_colours.py",
     "test_cascade.py",
     "test_channels.py",
-    "test_coding_tree.py",
     "test_convolution.py",
     "test_dense_fitting.py",
     "test_dense_votes.py",

@@ -101,7 +101,7 @@ def test_coloured_clutter_is_not_detected(detector):
 
 
 def test_objects_cut_by_the_border_are_found(detector):
-    """A quarter of each lies outside, at each border in turn. Without its tip, a tag scores lower."""
+    """A quarter of each lies outside, at each border. Without its tip, a tag scores lower."""
     rng, (height, width), right = np.random.default_rng(3), SHAPE, {0.1: [], 0.5: []}
     places = [(13, 100, 0), (width - 13, 100, 0), (150, 13, 90), (150, height - 13, 90)]
     for label in LABELS:

@@ -16,6 +16,7 @@ from phm_dask.files.images import read_grey, read_image, write_picture
 from phm_dask.geometry.boxes import angle_error, as_boxes, axis_aligned, scaled, sizes
 from phm_dask.metrics.matching import match
 from phm_dask.metrics.precision import average_precision, precision_recall_f1
+from phm_dask.pairhough.ranking.candidates import Candidates
 from phm_dask.pairhough.training.scenes import plan
 from phm_dask.settings.features import SearchSettings
 
@@ -67,6 +68,14 @@ def test_one_object_is_claimed_by_one_class(detector, scenes):
         false_modes = replace(found, labels=np.full(len(found), "x"))[found.scores > 0.1]
         matches = match(false_modes, replace(item.objects, labels=np.full(len(item.objects), "x")))
         assert not (~matches.hit & (matches.overlap > 0.6)).any()
+
+
+def test_a_box_that_partly_overlaps_a_better_one_keeps_a_tenth_of_its_score(detector):
+    model, boxes = detector.model_, as_boxes([[x, 50, 60, 60, 0] for x in (50, 51, 70, 200)])
+    table = np.outer([4, 1, 2, 3], np.array(model.ranker.evidence) == "svm")
+    found = model.soft_nms(Candidates(boxes, np.zeros(4, int), np.ones(4), table, table[:, None]))
+    assert found.boxes[:, 0] == pytest.approx([50, 200, 70], abs=0.5)
+    assert found.certainty.tolist() == [1, 1, 0.1]
 
 
 def test_angles_and_sizes_can_be_restricted(detector, scenes):

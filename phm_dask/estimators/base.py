@@ -123,10 +123,8 @@ class Estimator(Parameters, CollectionJobs, Generic[ModelT]):
         every: int = 1,
     ) -> TaskT:
         model, settings = self._model, self.detection_settings
-        thresholds, only = (
-            checked_score(min_score, model.labels),
-            chosen_labels(labels, model.labels),
-        )
+        thresholds = checked_score(min_score, model.labels)
+        only = chosen_labels(labels, model.labels)
         return kind(model, settings, thresholds, only, checked_step(every))
 
     def score(self, dataset: "Data", y: object = None) -> float:

@@ -87,10 +87,8 @@ def best_test(vectors: np.ndarray, sets: np.ndarray) -> tuple[np.ndarray, float]
     best, to_beat = None, 0.5
     for positive, negative in _most_separable(members):
         sample = np.vstack([positive[:_MOST_IN_SET], negative[:_MOST_IN_SET]])
-        is_positive, centre = (
-            np.arange(len(sample)) < min(len(positive), _MOST_IN_SET),
-            sample.mean(0),
-        )
+        is_positive = np.arange(len(sample)) < min(len(positive), _MOST_IN_SET)
+        centre = sample.mean(0)
         svm = LinearSVC(C=0.3, dual=False, class_weight="balanced", tol=1e-2)
         svm.fit((sample - centre) / spread, is_positive)
         normal = svm.coef_[0] / spread

@@ -65,10 +65,8 @@ def _in_frame(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float, float]
 def _most_shared(a: np.ndarray, b: np.ndarray) -> float:
     """Return a cheap upper bound on the shared area, from b's bounding box in a's frame."""
     x, y, cos, sin = _in_frame(a, b)
-    half_x, half_y = (
-        (abs(b[2] * cos) + abs(b[3] * sin)) / 2,
-        (abs(b[2] * sin) + abs(b[3] * cos)) / 2,
-    )
+    half_x = (abs(b[2] * cos) + abs(b[3] * sin)) / 2
+    half_y = (abs(b[2] * sin) + abs(b[3] * cos)) / 2
     width = min(a[2] / 2, x + half_x) - max(-a[2] / 2, x - half_x)
     height = min(a[3] / 2, y + half_y) - max(-a[3] / 2, y - half_y)
     return min(max(width, 0.0) * max(height, 0.0), b[2] * b[3])

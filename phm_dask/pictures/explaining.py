@@ -41,10 +41,8 @@ def explanation_picture(
     found = why.detections[why.detections.scores >= min_score]
     caption = f"Detections with score {min_score:g} or more: {len(found)}"
     if len(why.detections) and not len(found):
-        found, caption = (
-            why.detections[:1],
-            f"Nothing reaches score {min_score:g}; this is the best candidate",
-        )
+        found = why.detections[:1]
+        caption = f"Nothing reaches score {min_score:g}; this is the best candidate"
     panels[caption] = overlay(picture, replace(found, boxes=scaled(found.boxes, zoom)), labels)
     return contact_sheet(
         list(panels.values()), list(panels), side, 2 if len(panels) == 4 else len(panels)

@@ -5,6 +5,7 @@ import numpy as np
 from phm_dask.data.dataset import Dataset
 from phm_dask.files.networks import load_network
 from phm_dask.graphs.cluster import compute
+from phm_dask.graphs.pairhough.calibration import calibrated
 from phm_dask.graphs.pairhough.pretrained import with_network
 from phm_dask.graphs.pairhough.proposals import dense_voter, train_voters
 from phm_dask.graphs.pairhough.ranking import RankerTraining
@@ -35,7 +36,7 @@ def train(
         ranking = RankerTraining.start(data, voter, dense, VARIED, settings).fit(FIRST_ROUND).mine()
 
     # Fit it again, to its own hard negatives. Held-out objects then calibrate the scores.
-    model = ranking.fit(1.0).calibrated()
+    model = calibrated(ranking.fit(1.0))
     if network:
         model = with_network(model, data, network, settings.random_state)
 

@@ -88,10 +88,8 @@ class TrainingSet:
         plan, views = aligned_plan(classes, plan)
         shown = [scene.truth.views[scene.truth.examples] for scene in plan.scenes]
         order = fair_order(shown, generator(seed, "order"))
-        scenes, categories = (
-            _relabelled(scenes, plan, mix),
-            tuple(each.category for each in classes),
-        )
+        scenes = _relabelled(scenes, plan, mix)
+        categories = tuple(each.category for each in classes)
         return cls(scenes, plan, categories, views, order, any(in_colour), mix, different), classes
 
 

@@ -111,11 +111,9 @@ def _boxes(
 ) -> tuple[Boxes, np.ndarray, np.ndarray]:
     """Return boxes, the views that they resemble most, and their scores."""
     boxes, count = np.empty((max(HARMONICS) * len(votes), 5)), 0
-    views, scores, odds = (
-        np.empty(len(boxes), np.int64),
-        np.empty(len(boxes)),
-        np.empty(len(waves)),
-    )
+    views = np.empty(len(boxes), np.int64)
+    scores = np.empty(len(boxes))
+    odds = np.empty(len(waves))
     for v in range(len(votes)):
         for a in range(len(waves)):
             odds[a] = 0
@@ -131,10 +129,8 @@ def _boxes(
         for a in range(len(odds)):
             if odds[a] >= least and odds[a] >= odds[a - 1] and odds[a] > odds[(a + 1) % len(odds)]:
                 boxes[count, 0], boxes[count, 1] = votes[v, SHIFT_X], votes[v, SHIFT_Y]
-                boxes[count, 2], boxes[count, 3] = (
-                    math.exp(size + min(aspect, 0)),
-                    math.exp(size - max(aspect, 0)),
-                )
+                boxes[count, 2] = math.exp(size + min(aspect, 0))
+                boxes[count, 3] = math.exp(size - max(aspect, 0))
                 boxes[count, 4], views[count] = a * 360 / len(waves), view
                 scores[count] = votes[v, SCORE] + odds[a] - best
                 count += 1

@@ -53,10 +53,8 @@ class Sweep:
         fold: int,
     ) -> Proposals:
         """Return one view's local maxima, best first. ``levels`` keeps the HOG of each size."""
-        (weights, bias), along = (
-            self.templates[view].svm(fold),
-            cells_along(self.templates[view].grid),
-        )
+        weights, bias = self.templates[view].svm(fold)
+        along = cells_along(self.templates[view].grid)
         count = LANES * math.ceil(along / _CELLS_PER_STEP / LANES)
         filters, biases = rotated_templates(weights, count), np.full(count, bias, np.float32)
         # Fine cells are dear, so they are visited only down to sizes that training has seen.
@@ -95,10 +93,8 @@ def rotated_templates(weights: np.ndarray, count: int) -> np.ndarray:
     rows, columns, _ = weights.shape
     y, x = np.indices((rows, columns)).reshape(2, -1) - np.array([[rows - 1], [columns - 1]]) / 2
     reach, angles = math.ceil(math.hypot(rows - 1, columns - 1) / 2), np.arange(count) * 360 / count
-    places, line = (
-        np.outer(np.exp(1j * np.radians(angles)), x + 1j * y),
-        np.arange(-reach, reach + 1),
-    )
+    places = np.outer(np.exp(1j * np.radians(angles)), x + 1j * y)
+    line = np.arange(-reach, reach + 1)
     down, across = (
         np.maximum(1 - np.abs(part[..., None] - line), 0) for part in (places.imag, places.real)
     )

@@ -57,10 +57,8 @@ def _decode(boxes: Boxes, deltas: np.ndarray, margin: float) -> Boxes:
         for k in range(5):
             change[k] *= min(max(deltas[n, k], -MOST_UNITS), MOST_UNITS)
         cos, sin = math.cos(math.radians(box[4])), math.sin(math.radians(box[4]))
-        x, y = (
-            box[0] + change[0] * cos - change[1] * sin,
-            box[1] + change[0] * sin + change[1] * cos,
-        )
+        x = box[0] + change[0] * cos - change[1] * sin
+        y = box[1] + change[0] * sin + change[1] * cos
         moved[n, 0], moved[n, 1], moved[n, 4] = x, y, (box[4] + change[4]) % 360
         moved[n, 2], moved[n, 3] = box[2] * math.exp(change[2]), box[3] * math.exp(change[3])
     return moved

@@ -16,15 +16,8 @@ f32 = np.float32
 def group(boxes: Boxes, place_iou: float, repeat_iou: float, repeat_angle: float) -> np.ndarray:
     """Return the role of each box, given best first. A repeat also has about the same heading."""
     roles, kept = np.empty(len(boxes), np.int8), np.empty((7, len(boxes)), f32)
-    xs, ys, widths, heights, coss, sins, firsts = (
-        kept[0],
-        kept[1],
-        kept[2],
-        kept[3],
-        kept[4],
-        kept[5],
-        kept[6],
-    )
+    xs, ys, widths, heights = kept[0], kept[1], kept[2], kept[3]
+    coss, sins, firsts = kept[4], kept[5], kept[6]
     count, least_cos = 0, f32(math.cos(math.radians(repeat_angle)))
     place_share, repeat_share = f32(place_iou / (1 + place_iou)), f32(repeat_iou / (1 + repeat_iou))
     for n in range(len(boxes)):

@@ -125,16 +125,12 @@ def _targets(
             heading = _in_patch(cmath.exp(1j * math.radians(boxes[b, 4])), a, d, area)
             heading /= abs(heading)
             aspect, wanted = boxes[b, 2] / boxes[b, 3], _OWN_SIZES[0] <= octaves <= _OWN_SIZES[1]
-            free_x, free_y = (
-                max(0.4 * size * min(aspect, 1), 1.5),
-                max(0.4 * size / max(aspect, 1), 1.5),
-            )
+            free_x = max(0.4 * size * min(aspect, 1), 1.5)
+            free_y = max(0.4 * size / max(aspect, 1), 1.5)
             for y in range(VOTES):
                 for x in range(VOTES):
-                    shift, target = (
-                        centre - complex(x - (VOTES - 1) / 2, y - (VOTES - 1) / 2),
-                        targets[n, y, x],
-                    )
+                    shift = centre - complex(x - (VOTES - 1) / 2, y - (VOTES - 1) / 2)
+                    target = targets[n, y, x]
                     local = shift / heading
                     if examples[b] and wanted and abs(shift) < nearest[y, x]:
                         nearest[y, x], target[dense.SCORE] = abs(shift), 1
@@ -144,10 +140,8 @@ def _targets(
                         for k, order in enumerate(HARMONICS):
                             wave = heading**order * (flips[b] if area < 0 and order == 1 else 1.0)
                             wave *= symmetry[b] != ROUND and order % symmetry[b] == 0
-                            target[HEADING + 2 * k], target[HEADING + 2 * k + 1] = (
-                                wave.real,
-                                wave.imag,
-                            )
+                            target[HEADING + 2 * k] = wave.real
+                            target[HEADING + 2 * k + 1] = wave.imag
                     elif (
                         target[dense.SCORE] == 0
                         and math.hypot(local.real / free_x, local.imag / free_y) < 1

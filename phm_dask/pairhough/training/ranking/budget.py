@@ -63,8 +63,8 @@ RIGID = Budget(
             72, 4, 0.7, 40, 1100, 24_000, 26_000
         ),  # its surroundings make it err differently
     ),
-    Cascade(100, (2.1, 1.1, 0.55), -6.5),
-    widest=3.5,
+    Cascade(110, (2.3, 1.5, 0.55), -8.0),
+    widest=3,
     distorted=0.7,
     scenes=250,
     pixels=32e6,
@@ -124,12 +124,11 @@ def refiner_configs(
     """The first refiner learns to reach far, and the others to score exactly."""
     examples = plan.truth[plan.truth.examples]
     objects = np.bincount(examples.classes)
-    pasted = np.mean([scene.margin > 0 for scene in plan.scenes if len(scene.truth)]) > 0.5
     growth = min(len(objects) ** 0.15, 1.6)
     patience = np.clip(np.sqrt(len(examples) / 400), 0.4, 1)  # few examples are soon learned
     configs = []
     for index, size in enumerate(budget.refiners if settings.refine else ()):
-        margin = size.margin + _PASTED_MARGIN * pasted
+        margin = size.margin + _PASTED_MARGIN * plan.is_pasted
         windows = padded(examples.boxes, margin)
         aspect = float(np.exp(np.log(windows[:, 2] / windows[:, 3]).mean()))
         configs.append(

@@ -108,10 +108,8 @@ class Sampler:
         for number in range(self.augmentations):
             augmented, its_negatives, shares = scene, hard_negatives, np.where(mirrors, 1.0, 2.0)
             if number % 2:
-                (augmented, its_negatives), shares = (
-                    self._mirror(scene, hard_negatives),
-                    1.0 * mirrors,
-                )
+                augmented, its_negatives = self._mirror(scene, hard_negatives)
+                shares = 1.0 * mirrors
             if rng.random() < _CUT:
                 augmented = cut_by_border(augmented, rng)
             image = augmented.working

@@ -43,7 +43,7 @@ def template_configs(plan: Plan, views: Views, settings: Settings) -> tuple[Temp
     if settings.ranking.refine and not settings.voting.sweep:
         return ()
     purpose = _PROPOSING if settings.ranking.refine else _RANKING
-    if purpose is _RANKING and all(scene.margin for scene in plan.scenes if len(scene.truth)):
+    if purpose is _RANKING and plan.is_pasted:
         purpose = replace(purpose, rim=0)  # around pasted crops, it would learn the seam
     examples, share = np.bincount(plan.truth.views[plan.truth.examples]), len(views) ** -0.5
     return tuple(

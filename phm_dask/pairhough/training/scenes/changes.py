@@ -22,10 +22,8 @@ def under_other_conditions(scene: Scene, rng: np.random.Generator) -> Scene:
     pixels = resized(scene.pixels, zoom)
     if pixels.ndim == 3:
         pixels = cv2.transform(pixels, random_cameras(1, rng, _FAR_COLOURS)[0])
-    tones, haze = (
-        np.linspace(0, 1, 256) ** np.exp(rng.normal(0, _GAMMA_SPREAD)),
-        _HAZE * rng.random(),
-    )
+    tones = np.linspace(0, 1, 256) ** np.exp(rng.normal(0, _GAMMA_SPREAD))
+    haze = _HAZE * rng.random()
     pixels = cv2.LUT(
         pixels, np.rint(255 * (tones * (1 - haze) + haze * rng.random())).astype(np.uint8)
     )

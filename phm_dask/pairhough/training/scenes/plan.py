@@ -53,6 +53,11 @@ class Plan:
     def truth(self) -> GroundTruth:
         return GroundTruth.concatenate([scene.truth for scene in self.scenes])
 
+    @property
+    def is_pasted(self) -> bool:
+        """Whether most objects are crops, whose surroundings are made up."""
+        return bool(np.mean([scene.margin > 0 for scene in self.scenes if len(scene.truth)]) > 0.5)
+
     def with_truth(self, truth: GroundTruth) -> Self:
         ends = np.cumsum([len(scene.truth) for scene in self.scenes])
         scenes = (

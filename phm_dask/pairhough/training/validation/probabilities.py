@@ -45,10 +45,8 @@ def fit_class_weights(
 ) -> np.ndarray:
     """Fit a softmax to the (objects, classes, columns) evidence of held-out objects."""
     start, each = priors.calibration.weights, priors.columns.values()
-    spreads, own = (
-        np.array([column.spread for column in each]),
-        evidence[np.arange(len(classes)), classes],
-    )
+    spreads = np.array([column.spread for column in each])
+    own = evidence[np.arange(len(classes)), classes]
 
     spreads = spreads / np.sqrt(repeats)  # repeats of an object are not new evidence
 

@@ -54,10 +54,8 @@ class Weighing:
             objects[evidence.LARGENESS] = Prior(0.5, 6.0, most=8)  # for look-alikes in other sizes
             objects[evidence.MLP], classes[evidence.PAIR_VOTES] = Prior(0.3, 0.15), Prior(0.7, 0.5)
         if settings.refine and settings.colour:
-            objects[evidence.COLOUR], classes[evidence.COLOUR] = (
-                Prior(0.55, 0.15, most=0.9),
-                Prior(0.7, 0.4),
-            )
+            objects[evidence.COLOUR] = Prior(0.55, 0.15, most=0.9)
+            classes[evidence.COLOUR] = Prior(0.7, 0.4)
         priors, class_priors = Priors(objects, 0.5), Priors(classes, 0.0)
         return cls(priors, class_priors, priors.calibration, class_priors.calibration.weights)
 
