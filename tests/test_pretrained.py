@@ -199,6 +199,7 @@ def test_saved_models_hold_their_weights(detector, classifier, tmp_path, offline
     assert load_model(tmp_path / "weak.zarr").scores(picture) == classifier.scores(picture)
 
 
+@pytest.mark.filterwarnings("ignore:Sending large graph")  # a lazy table holds its model
 def test_a_cluster_trains_and_detects_as_threads_do(detector, classifier):
     images = [item.image.pixels for item in scenes(TWINS, 4, seed=5)]
     expected = detector.detect(images).compute()

@@ -17,6 +17,11 @@ _UNSEEN = -9.0  # the log-odds of a candidate that the network had no room for
 _RULED_OUT = 0.01  # a probability
 
 
+def head_outputs(features: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
+    """Sum in double precision: float32 sums vary with how a worker's arrays lie in memory."""
+    return (features.astype(float) @ weights.astype(float).mT + biases).astype(np.float32)
+
+
 @dataclass(frozen=True)
 class Room:
     """How many candidates the network describes. Likely ones always are, so crowds have no cap."""
@@ -42,7 +47,7 @@ class Rescorer:
         """``shortlist`` is best first, and has the ranker's log-odds as its only evidence."""
         boxes = shortlist.boxes[: self.room.count(shortlist.evidence[:, 0], image.grey.size)]
         features = self.descriptor.describe(self.descriptor.crops(image.colours, boxes))
-        return self.revised(shortlist, features @ self.weights.T + self.biases)
+        return self.revised(shortlist, head_outputs(features, self.weights, self.biases))
 
     def revised(self, shortlist: Candidates, outputs: np.ndarray) -> Candidates:
         """Apply the heads' ``outputs`` for the first few candidates."""

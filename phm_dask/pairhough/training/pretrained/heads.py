@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from phm_dask.pairhough.folds import FOLDS
-from phm_dask.pairhough.pretrained.rescorer import DELTAS
+from phm_dask.pairhough.pretrained.rescorer import DELTAS, head_outputs
 from phm_dask.pairhough.training.pretrained.samples import Samples
 from phm_dask.pairhough.training.ranking.targets import UNKNOWN
 
@@ -42,7 +42,7 @@ class Heads:
 
     def outputs(self, samples: Samples) -> np.ndarray:
         """Answer each sample by the member that never saw it."""
-        outputs = samples.features.astype(np.float32) @ self.weights.mT + self.biases[:, None]
+        outputs = head_outputs(samples.features, self.weights, self.biases[:, None])
         return outputs[samples.folds, np.arange(len(samples))]
 
 
@@ -60,7 +60,7 @@ def fit_member(
     inputs *= scales
     of_classes = _softmax(inputs, samples, classes, penalty)
     fitted = np.hstack([_ridge(inputs, samples.deltas), of_classes])
-    weights = fitted[:-1].T * scales
+    weights = np.ascontiguousarray(fitted[:-1].T) * scales
     return weights.astype(np.float32), (fitted[-1] - weights @ mean).astype(np.float32)
 
 
