@@ -11,6 +11,7 @@ from phm_dask.pairhough.proposals.voter import Voter
 from phm_dask.settings.features import SearchSettings
 
 _ENOUGH_SCENES, _ENOUGH_OBJECTS = 10, 30  # with fewer, AP is uncertain by over 5 points
+_STEADY_AP = 0.9  # below it, test AP has been up to 15 points higher
 _HEADINGS = {
     "labelled": "headings as labelled",
     "half turns": "labelled headings held only up to half turns, and were aligned",
@@ -103,6 +104,11 @@ def _quality(categories: Sequence[Category], quality: Quality) -> dict[str, str]
         reasons.append(f"it rests on only {scenes}, with near-duplicates counted once")
     if quality.objects[measured].min() < _ENOUGH_OBJECTS:
         reasons.append(f"a class has fewer than {_ENOUGH_OBJECTS} objects")
+    if quality.mean_average_precision < _STEADY_AP:
+        reasons.append(
+            "a few hard scenes or loose labels can set so low a figure, and the finished model "
+            "learns from more objects than the held-out ones did"
+        )
     if quality.unlabelled:
         reasons.append("test labels that miss objects too will give a lower AP")
     if reasons:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from phm_dask.graphs.cluster import shared
 from phm_dask.graphs.pairhough.ranking import RankerTraining
 from phm_dask.graphs.pairhough.searching import Searched
@@ -37,7 +39,7 @@ def calibrated(training: RankerTraining) -> PairHoughModel:
     outcomes = Outcomes.concatenate([trial.outcomes, changed])
     weighing = training.weighing.fitted(outcomes, 1 + repeats)
     quality = measure(trial.outcomes, trial.coverage, weighing, data.different_scenes)
-    weighing = weighing.for_new_scenes(data.different_scenes, len(data.examples))
+    weighing = weighing.for_new_scenes(data.different_scenes, float(np.median(data.counts)))
     if training.voter.chance_density < math.inf:
         weighing = weighing.with_matches()
     return replace(training.model(weighing, trial.cascade), quality=quality)

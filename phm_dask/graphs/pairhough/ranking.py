@@ -76,7 +76,8 @@ class RankerTraining:
 
     def fit(self, effort: float) -> Self:
         """Sample boxes, and fit each SVM and MLP in a task of its own. MLPs go on from before."""
-        sampler = replace(self.sampler.thinned(effort), searched=self.searched.count)
+        share = effort if self.budget is RIGID else 1.0  # varied classes need every sample
+        sampler = replace(self.sampler.thinned(share), searched=self.searched.count)
         seed = self.settings.random_state
         nodes = shared(sampler), shared(self.weighing)
         drawing = db.map(_draw, self.data.scenes, self.searched.results, *nodes, seed, self.rounds)

@@ -18,7 +18,7 @@ from phm_dask.pairhough.ranking.grouping import FIRST, REPEAT, group
 _CONVERGED_IOU, _CONVERGED_ANGLE = 0.75, 25.0  # two such boxes will end up as one
 _SAME_PLACE_IOU = 0.45
 # A second box on one object is worth less than a first on another, by these log-odds.
-_FIRST_PROPOSAL, _FIRST_BOX = 1.2, 1.0
+_FIRST_PROPOSAL, _FIRST_BOX = 1.2, 2.0
 _LIKELY = -1.0  # log-odds from which a place counts as an object
 # A crowd gets so many for each object, and still this share of the usual room.
 _PROPOSALS_OF_OBJECT, _BOXES_OF_OBJECT, _IN_CROWD = 4, 1.4, 0.6

@@ -33,11 +33,11 @@ class Shortlist:
         image, search, parts = scene.working, SearchSettings(), []
         searches = model.propose(image, search, [*map(held_out, scene.folds)])
         for proposed, fold in zip(searches, scene.folds, strict=True):
-            own = out_of_fold._of_fold(scene, proposed, fold)
+            own = out_of_fold.of_fold(scene, proposed, fold)
             parts.append(model.rank(image, own, held_out(fold)))
         ranked = model.in_range(Candidates.concatenate(parts), search)
         distinct = model.as_one_column(model.suppress_duplicates(ranked))
-        seen = out_of_fold._outcomes(scene, distinct, model.categories)
+        seen = out_of_fold.outcomes_of(scene, distinct, model.categories)
         return cls(scene, repeat, model.shortlist(ranked), OutOfFold(None, None, *seen))
 
     @property
@@ -50,4 +50,4 @@ class Shortlist:
         model = replace(model, rescorer=rescorer)
         moved = model.inside(rescorer.revised(self.candidates, outputs), self.scene.image.shape)
         distinct = model.suppress_duplicates(model.in_range(moved, SearchSettings()))
-        return out_of_fold._outcomes(self.scene, distinct, model.categories)[1]
+        return out_of_fold.outcomes_of(self.scene, distinct, model.categories)[1]

@@ -63,7 +63,7 @@ RIGID = Budget(
             72, 4, 0.7, 40, 1100, 24_000, 26_000
         ),  # its surroundings make it err differently
     ),
-    Cascade(110, (2.3, 1.5, 0.55), -8.0),
+    Cascade(120, (2.5, 2.2, 0.6), -8.0),
     widest=3,
     distorted=0.7,
     scenes=250,
@@ -74,10 +74,10 @@ VARIED = Budget(
     DenseConfig((32, 32, 48), 12_000, 16_000, 12_000, votes=600),
     (
         RefinerSize(48, 4, 0.3, 96, 2500, 45_000, 60_000),
-        RefinerSize(90, 5, 0.1, 128, 3000, 45_000, 95_000),
-        RefinerSize(110, 4, 0.55, 128, 3000, 45_000, 95_000),
+        RefinerSize(90, 5, 0.1, 152, 3600, 56_000, 95_000),
+        RefinerSize(110, 4, 0.55, 152, 3600, 56_000, 95_000),
     ),
-    Cascade(600, (4.0, 2.6, 1.3), -9.0),
+    Cascade(700, (4.5, 3.2, 1.5), -9.0),
     widest=1,
     distorted=0.25,  # such classes vary enough by themselves
     scenes=700,
@@ -108,7 +108,7 @@ def cascades_to_try(budget: Budget, objects: int, different_scenes: int) -> list
     doubt = max(1, _MANY_OBJECTS / objects, np.sqrt(_MANY_SCENES / different_scenes))
     usual, widths = budget.cascade, sorted({min(float(doubt), budget.widest), budget.widest})
     return [
-        Cascade(usual.proposals * w, tuple(s * w**0.65 for s in usual.shares), usual.hopeless - w)
+        Cascade(usual.proposals * w, tuple(s * w**0.5 for s in usual.shares), usual.hopeless - w)
         for w in widths
     ]
 

@@ -27,12 +27,11 @@ from phm_dask.pairhough.training.ranking.targets import (
     targets_of,
 )
 from phm_dask.pairhough.training.ranking.template_configs import TemplateConfig
-from phm_dask.pairhough.training.scenes.changes import cut_by_border
+from phm_dask.pairhough.training.scenes.changes import sometimes_cut
 from phm_dask.pairhough.training.scenes.distortion import distort
 from phm_dask.pairhough.training.scenes.scene import Scene, mirrored, symmetric_rotations
 from phm_dask.pairhough.working_image import WorkingImage
 
-_CUT = 0.3  # share of the scenes' augmentations in which the border cuts an object
 _CLEARLY_CUT, _CUT_WEIGHT = 0.1, 2.5  # such objects are few and hard, so refiners see more of each
 
 
@@ -110,8 +109,7 @@ class Sampler:
             if number % 2:
                 augmented, its_negatives = self._mirror(scene, hard_negatives)
                 shares = 1.0 * mirrors
-            if rng.random() < _CUT:
-                augmented = cut_by_border(augmented, rng)
+            augmented = sometimes_cut(augmented, rng)
             image = augmented.working
             if rng.random() < self.distorted:
                 extent = np.median(extents) if len(extents) else self.views.small.mean()

@@ -31,7 +31,10 @@ def fit_view(
     svms, visits = [], int(_VISITS / np.sqrt(max(samples.views.max(initial=0), 0) + 1))
     for fold in folds:
         rows = np.flatnonzero(used & (samples.folds != fold))
-        cost, epochs = _REGULARITY / (len(rows) + 1), min(visits // (len(rows) + 1) + 1, 15)
+        cost, epochs = (
+            _REGULARITY / (len(rows) + 1),
+            int(np.clip(visits // (len(rows) + 1) + 1, 2, 15)),
+        )
         svms.append(fit_svm(samples.features, signs, rows, cost, epochs, rng))
     return np.array([w for w, _ in svms], np.float32), np.array([b for _, b in svms], np.float32)
 

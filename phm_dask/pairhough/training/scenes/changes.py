@@ -12,12 +12,13 @@ from phm_dask.pairhough.training.scenes.scene import Scene
 
 _ZOOM_SPREAD, _ZOOMS = 0.22, (0.6, 1.35)  # of the logarithm, and its limits
 _GAMMA_SPREAD, _HAZE = 0.2, 0.45
-_FAR_COLOURS, _CUT = 0.05, 0.35  # shares of the scenes
+_FAR_COLOURS = 0.05  # share of the scenes
+_CUT_EXAMPLES, _CUT_SCENES = 0.06, 0.4  # shares: the aim, and the most
 
 
 def under_other_conditions(scene: Scene, rng: np.random.Generator) -> Scene:
     """Change the framing, distance, tone, haze and white balance as a user's next images may."""
-    scene = cut_by_border(scene, rng) if rng.random() < _CUT else scene
+    scene = sometimes_cut(scene, rng)
     zoom = float(np.clip(np.exp(rng.normal(-0.05, _ZOOM_SPREAD)), *_ZOOMS))
     pixels = resized(scene.pixels, zoom)
     if pixels.ndim == 3:
@@ -30,6 +31,12 @@ def under_other_conditions(scene: Scene, rng: np.random.Generator) -> Scene:
     return replace(
         scene, pixels=pixels, truth=replace(scene.truth, boxes=scaled(scene.truth.boxes, zoom))
     )
+
+
+def sometimes_cut(scene: Scene, rng: np.random.Generator) -> Scene:
+    """Cut so few scenes that most examples stay whole, even where each scene has only one."""
+    chance = min(_CUT_EXAMPLES * len(scene.examples), _CUT_SCENES)
+    return cut_by_border(scene, rng) if rng.random() < chance else scene
 
 
 def cut_by_border(scene: Scene, rng: np.random.Generator) -> Scene:

@@ -59,7 +59,7 @@ def search_votes(
 ) -> OutOfFold:
     """Gather proposals alone, before there is a ranker."""
     searches = search_all(sources, scene.working, size_ranges, [*map(held_out, scene.folds)])
-    own = [_of_fold(scene, *each) for each in zip(searches, scene.folds, strict=True)]
+    own = [of_fold(scene, *each) for each in zip(searches, scene.folds, strict=True)]
     proposals = _best_first([search.proposals for search in own])
     return OutOfFold(HardNegatives(proposals, proposals[:0]))
 
@@ -69,7 +69,7 @@ def predict(scene: Scene, model: PairHoughModel) -> OutOfFold:
     image, proposed, ranked = scene.working, [], []
     searches = model.propose(image, SearchSettings(), [*map(held_out, scene.folds)])
     for search, fold in zip(searches, scene.folds, strict=True):
-        own = _of_fold(scene, search, fold)
+        own = of_fold(scene, search, fold)
         proposed.append(own.proposals)
         ranked.append(model.rank(image, own, held_out(fold)))
     proposals, candidates = _best_first(proposed), Candidates.concatenate(ranked)
@@ -80,7 +80,7 @@ def predict(scene: Scene, model: PairHoughModel) -> OutOfFold:
     distinct = distinct[: 2 * len(scene.truth) + _MOST_OUTCOMES]
     coverage = _coverage(scene, proposals, model.categories)
     return OutOfFold(
-        HardNegatives(proposals, hard), coverage, *_outcomes(scene, distinct, model.categories)
+        HardNegatives(proposals, hard), coverage, *outcomes_of(scene, distinct, model.categories)
     )
 
 
@@ -93,7 +93,7 @@ def predict_changed(scene: Scene, model: PairHoughModel, repeats: int, seed: int
     return OutOfFold(None, coverage, None, outcomes)
 
 
-def _of_fold(scene: Scene, search: Search, fold: int) -> Search:
+def of_fold(scene: Scene, search: Search, fold: int) -> Search:
     return replace(
         search, proposals=search.proposals[scene.folds_at(search.proposals.boxes) == fold]
     )
@@ -111,7 +111,7 @@ def _coverage(scene: Scene, proposals: Proposals, categories: Sequence[Category]
     return Coverage(truth.classes, is_held_out, proposed)
 
 
-def _outcomes(
+def outcomes_of(
     scene: Scene, candidates: Candidates, categories: Sequence[Category]
 ) -> tuple[Candidates, Outcomes]:
     truth, order = scene.truth, -np.arange(len(candidates))

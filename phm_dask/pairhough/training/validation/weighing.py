@@ -26,7 +26,7 @@ from phm_dask.settings.detector import RankingSettings
 # Objects in new scenes score lower than held-out ones from the same few scenes. So many log-odds,
 # divided by the number of different scenes, make up for that.
 _NEW_SCENES, _MOST_FOR_NEW_SCENES = 4.2, 2.2
-_NEW_OBJECTS = 1.8  # likewise, divided by the number of examples
+_NEW_OBJECTS, _MOST_FOR_NEW_OBJECTS = 8.0, 1.8  # likewise for few examples of a class
 _MATCH, _WITHOUT_MATCH = 3.5, 0.4  # a match's weight, and the factor on all other evidence
 
 
@@ -52,7 +52,7 @@ class Weighing:
         if settings.refine:
             objects[evidence.OUTSIDE] = Prior(5.0, 3.0, most=12)
             objects[evidence.LARGENESS] = Prior(0.5, 6.0, most=8)  # for look-alikes in other sizes
-            objects[evidence.MLP], classes[evidence.PAIR_VOTES] = Prior(0.3, 0.15), Prior(0.7, 0.5)
+            objects[evidence.MLP], classes[evidence.PAIR_VOTES] = Prior(0.35, 0.22), Prior(0.7, 0.5)
         if settings.refine and settings.colour:
             objects[evidence.COLOUR] = Prior(0.55, 0.15, most=0.9)
             classes[evidence.COLOUR] = Prior(0.7, 0.4)
@@ -70,8 +70,10 @@ class Weighing:
         doubt = _level_of_doubt(outcomes, calibration)
         return replace(self, calibration=calibration, class_weights=weights, doubt=doubt)
 
-    def for_new_scenes(self, different_scenes: int, objects: int) -> Self:
-        shift = min(_NEW_SCENES / different_scenes, _MOST_FOR_NEW_SCENES) + _NEW_OBJECTS / objects
+    def for_new_scenes(self, different_scenes: int, objects: float) -> Self:
+        """``objects`` counts the examples of a usual class."""
+        shift = min(_NEW_SCENES / different_scenes, _MOST_FOR_NEW_SCENES)
+        shift += min(_NEW_OBJECTS / objects, _MOST_FOR_NEW_OBJECTS)
         return replace(
             self, calibration=replace(self.calibration, bias=self.calibration.bias + shift)
         )
