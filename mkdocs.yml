@@ -14,7 +14,6 @@ nav:
       - The detector: detector.md
       - Weak models: weak.md
       - Pretrained networks: pretrained.md
-      - Pretrained networks: pretrained.md
       - Pair Hough as published: paper.md
       - Results: results.md
   - Reference:

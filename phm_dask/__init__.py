@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from phm_dask.files.formats import write_annotations as write_annotations
     from phm_dask.graphs.cluster import cluster as cluster
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that the command line starts at once.
 _HOMES = {

@@ -21,7 +21,7 @@ _SAME_PLACE_IOU = 0.45
 _FIRST_PROPOSAL, _FIRST_BOX = 1.2, 2.0
 _LIKELY = -1.0  # log-odds from which a place counts as an object
 # A crowd gets so many for each object, and still this share of the usual room.
-_PROPOSALS_OF_OBJECT, _BOXES_OF_OBJECT, _IN_CROWD = 4, 1.4, 0.6
+_PROPOSALS_OF_OBJECT, _BOXES_OF_OBJECT, _IN_CROWD = 4, 2, 0.6
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class Ranker:
     class_evidence: tuple[str, ...]  # the columns that tell classes apart
     class_weights: tuple[float, ...]
     cascade: Cascade
-    mirrored: bool  # the last stage also sees mirror images, where a class allows them
+    averages: bool  # the last stage averages mirror images, and the second opinions' boxes
     series: BoxSeries = field(default_factory=BoxSeries)  # used only without refiners
 
     def rank(self, image: WorkingImage, search: Search, fold: int) -> Candidates:
@@ -53,12 +53,10 @@ class Ranker:
             boxes = self.cascade.after(stage, boxes, odds, started)
             boxes, odds = self._moved(refiner.predict(image, boxes, one), image, search)
         boxes = self.cascade.after(2, boxes, odds, started)
-        mirrors = [category.mirror for category in self.categories] if self.mirrored else ()
+        mirrors = [category.mirror for category in self.categories] if self.averages else ()
         last = fine.predict(image, boxes, fold, mirrors)
-        if others:
-            opinions = [last] + [each.predict(image, last.boxes, fold, mirrors) for each in others]
-            logits = np.mean([opinion.logits for opinion in opinions], axis=0)
-            last = Predictions(last.boxes, logits, np.mean([o.margins for o in opinions], axis=0))
+        opinions = [other.predict(image, last.boxes, fold, mirrors) for other in others]
+        last = Predictions.mean([last, *opinions], with_boxes=self.averages)
         colour = self.colour.predict(image, last.boxes, fold, mirrors) if self.colour else None
         refined = self._scorer.candidates(last, image, search, colour)
         return self._scorer.with_matches(refined, search.matches, self.calibration)

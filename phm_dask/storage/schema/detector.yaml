@@ -115,7 +115,7 @@ records:
       class_evidence: list of str
       class_weights: list of float
       cascade: Cascade
-      mirrored: bool
+      mirrored: bool as averages
       series: BoxSeries
 
   BoxSeries:

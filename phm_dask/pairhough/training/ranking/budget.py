@@ -63,8 +63,8 @@ RIGID = Budget(
             72, 4, 0.7, 40, 1100, 24_000, 26_000
         ),  # its surroundings make it err differently
     ),
-    Cascade(120, (2.5, 2.2, 0.6), -8.0),
-    widest=3,
+    Cascade(150, (2.3, 1.9, 0.9), -8.5),
+    widest=2.5,
     distorted=0.7,
     scenes=250,
     pixels=32e6,

@@ -108,7 +108,7 @@ class Weighing:
             tuple(self.class_priors.columns),
             tuple(self.class_weights.tolist()),
             cascade,
-            mirrored=True,
+            averages=True,
         )
 
 
