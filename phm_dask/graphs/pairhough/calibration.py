@@ -41,7 +41,7 @@ def calibrated(training: RankerTraining) -> PairHoughModel:
     quality = measure(trial.outcomes, trial.coverage, weighing, data.different_scenes)
     weighing = weighing.for_new_scenes(data.different_scenes, float(np.median(data.counts)))
     if training.voter.chance_density < math.inf:
-        weighing = weighing.with_matches()
+        weighing = weighing.with_matches(len(data.categories))
     return replace(training.model(weighing, trial.cascade), quality=quality)
 
 

@@ -37,7 +37,7 @@ class Ranker:
     class_evidence: tuple[str, ...]  # the columns that tell classes apart
     class_weights: tuple[float, ...]
     cascade: Cascade
-    averages: bool  # the last stage averages mirror images, and the second opinions' boxes
+    mirrored: bool  # the last stage also sees mirror images, where a class allows them
     series: BoxSeries = field(default_factory=BoxSeries)  # used only without refiners
 
     def rank(self, image: WorkingImage, search: Search, fold: int) -> Candidates:
@@ -53,10 +53,10 @@ class Ranker:
             boxes = self.cascade.after(stage, boxes, odds, started)
             boxes, odds = self._moved(refiner.predict(image, boxes, one), image, search)
         boxes = self.cascade.after(2, boxes, odds, started)
-        mirrors = [category.mirror for category in self.categories] if self.averages else ()
+        mirrors = [category.mirror for category in self.categories] if self.mirrored else ()
         last = fine.predict(image, boxes, fold, mirrors)
         opinions = [other.predict(image, last.boxes, fold, mirrors) for other in others]
-        last = Predictions.mean([last, *opinions], with_boxes=self.averages)
+        last = Predictions.mean([last, *opinions])
         colour = self.colour.predict(image, last.boxes, fold, mirrors) if self.colour else None
         refined = self._scorer.candidates(last, image, search, colour)
         return self._scorer.with_matches(refined, search.matches, self.calibration)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from phm_dask.columns import Columns
-from phm_dask.geometry.boxes import Boxes, angle_error, as_boxes
+from phm_dask.geometry.boxes import Boxes
 from phm_dask.pairhough.categories import Mirror
 from phm_dask.pairhough.folds import ALL_FOLDS, members
 from phm_dask.pairhough.ranking.box_coder import BoxCoder
@@ -35,15 +35,10 @@ class Predictions(Columns):
         return np.logaddexp.reduce(self.logits, axis=1)
 
     @classmethod
-    def mean(cls, opinions: Sequence[Self], with_boxes: bool) -> Self:
-        """Average opinions on the same objects. The first says which end is the front."""
-        boxes = opinions[0].boxes
-        if with_boxes:
-            offsets = np.array([each.boxes - boxes for each in opinions])
-            offsets[..., 4] = angle_error(offsets[..., 4], 0, 180)
-            boxes = as_boxes(boxes + offsets.mean(axis=0))
+    def mean(cls, opinions: Sequence[Self]) -> Self:
+        """Average opinions on the same objects. The first one places them best."""
         logits = np.mean([each.logits for each in opinions], axis=0)
-        return cls(boxes, logits, np.mean([each.margins for each in opinions], axis=0))
+        return cls(opinions[0].boxes, logits, np.mean([each.margins for each in opinions], axis=0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -115,7 +115,7 @@ records:
       class_evidence: list of str
       class_weights: list of float
       cascade: Cascade
-      mirrored: bool as averages
+      mirrored: bool
       series: BoxSeries
 
   BoxSeries:

@@ -22,7 +22,7 @@ from phm_dask.settings.detector import RankingSettings
 
 _SCENE_AUGMENTATIONS = 120  # at least, over all scenes
 _COLOUR_SAMPLES, _COLOUR_STEPS, _COLOUR_MARGIN = 14_000, 700, 0.25
-_MANY_OBJECTS, _MANY_SCENES = 60, 4
+_MANY_OBJECTS, _MANY_SCENES = 60, 8
 WORTHWHILE = 0.025  # the gain in held-out AP for which detection may take longer
 _VALIDATIONS = 48  # searches of a scene, in all
 FIRST_ROUND = 0.5  # share of the steps: it has only easy negatives. A third round gains nothing.

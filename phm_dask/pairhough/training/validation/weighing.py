@@ -78,13 +78,13 @@ class Weighing:
             self, calibration=replace(self.calibration, bias=self.calibration.bias + shift)
         )
 
-    def with_matches(self) -> Self:
+    def with_matches(self, classes: int) -> Self:
         """Add the evidence of matched texture, and make a box without a match less sure."""
         columns = {**self.priors.columns, evidence.MATCH: Prior(_MATCH, 0)}
+        # Without a match, the class is little better than a guess.
+        bias = _WITHOUT_MATCH * self.calibration.bias - math.log(classes) / 2
         weights = np.append(_WITHOUT_MATCH * self.calibration.weights, _MATCH)
-        calibration = replace(
-            self.calibration, weights=weights, bias=_WITHOUT_MATCH * self.calibration.bias
-        )
+        calibration = replace(self.calibration, weights=weights, bias=bias)
         return replace(self, priors=replace(self.priors, columns=columns), calibration=calibration)
 
     def ranker(
@@ -108,7 +108,7 @@ class Weighing:
             tuple(self.class_priors.columns),
             tuple(self.class_weights.tolist()),
             cascade,
-            averages=True,
+            mirrored=True,
         )
 
 
