@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from phm_dask.geometry.boxes import clipped
 from phm_dask.pairhough.training.scenes.changes import cut_by_border, under_other_conditions
 from tests.training_scenes import planned, scene_of
 
@@ -16,7 +17,7 @@ def test_labels_follow_their_objects_under_other_conditions(ground):
         grey = each.image.grey
         x, y, width, height = cv2.boundingRect(np.uint8(grey > grey.min() + np.ptp(grey) / 2))
         seen = [x + width / 2, y + height / 2, width, height, 0]
-        np.testing.assert_allclose(each.truth.boxes, [seen], atol=1.5)
+        np.testing.assert_allclose(clipped(each.truth.boxes, grey.shape), [seen], atol=1.5)
         assert (each.pixels.ndim, each.pixels.dtype) == (pixels.ndim, np.uint8)
     widths = [each.truth.boxes[0, 2] for each in changed]
     assert min(widths) < 80 < max(widths)

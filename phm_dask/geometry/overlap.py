@@ -21,7 +21,8 @@ def intersections(a: Boxes, b: Boxes) -> np.ndarray:
 def share_outside(boxes: Boxes, shape: tuple[int, ...]) -> np.ndarray:
     """Return the share of each box that lies beyond the borders of an image of this shape."""
     image = np.array([[shape[1] / 2, shape[0] / 2, shape[1], shape[0], 0]])
-    return 1 - intersections(image, boxes)[0] / np.maximum(boxes[:, 2] * boxes[:, 3], 1e-12)
+    inside = intersections(image, boxes)[0] / np.maximum(boxes[:, 2] * boxes[:, 3], 1e-12)
+    return (1 - inside).round(6)  # its last bits can differ between processes
 
 
 def nms(

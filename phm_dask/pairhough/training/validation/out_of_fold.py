@@ -123,8 +123,8 @@ def outcomes_of(
     overlaps[:, drawn] = iou(ours, theirs)
     anything = match_overlaps(overlaps, order, ~truth.required)
     outcomes = Outcomes(
-        candidates.evidence,
-        candidates.class_evidence,
+        candidates.evidence.round(6),  # so that a cluster gives the very same calibration
+        candidates.class_evidence.round(6),
         anything.hit,
         np.append(truth.classes, -1)[np.where(anything.hit, anything.target, -1)],
         (overlaps.max(axis=1, initial=0) < 0.25) & (not scene.synthetic),
