@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from multiprocessing import resource_tracker
 
 import cv2
+import dask
 from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, as_completed, futures_of
 from distributed.comm import CommClosedError
 from distributed.worker import Worker
@@ -29,6 +30,12 @@ LOOPBACK = "127.0.0.1"
 _SCRIPT = "__mp_main__"  # what a new process calls the script that it imports
 # A terminal sends Ctrl-C to the workers too. They leave it to the client, which then stops them.
 _IGNORE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+# Dask tells glibc to give freed memory back at once, so each large temporary array would fault its
+# pages in again. These are the limits that glibc reaches by itself in an ordinary process.
+_KEEP_FREED_MEMORY = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+}
 
 
 class OneThread(WorkerPlugin):
@@ -108,6 +115,7 @@ def _local_cluster(workers: int | None) -> Iterator[LocalCluster]:
     if _is_worker_starting():
         os._exit(1)  # quietly: the script's own process says why, once
     with ExitStack() as stack:
+        stack.enter_context(dask.config.set(_KEEP_FREED_MEMORY))
         with _holding_interrupts():
             try:
                 local = LocalCluster(
