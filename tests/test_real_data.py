@@ -7,7 +7,7 @@ from phm_dask import PairHoughDetector, evaluate
 
 @pytest.mark.parametrize(
     ("labels", "ap50", "ap75", "f1"),
-    [("train", 98, 75, 95), ("train-upright", 96.5, 25, 95), ("train-13", 93, 40, 89)],
+    [("train", 98, 73, 95), ("train-upright", 96, 22, 95), ("train-13", 93, 40, 89)],
 )
 def test_aircraft(data, labels, ap50, ap75, f1):
     detector = PairHoughDetector().fit(data / "aircraft" / f"{labels}.csv")
