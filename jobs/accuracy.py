@@ -63,8 +63,7 @@ def measure(inputs: Inputs, name: str) -> Iterator[Row]:
 
 def _estimate(detector: PairHoughDetector) -> float | None:
     quality = detector.model_.quality
-    held_out = quality.average_precision[quality.objects > 0] if quality else []
-    return 100 * float(np.mean(held_out)) if len(held_out) else None
+    return 100 * quality.mean_average_precision if quality and quality.objects.any() else None
 
 
 def _milliseconds(predict: Callable[[np.ndarray], object], dataset: Dataset) -> float:

@@ -54,7 +54,9 @@ def with_network(
 
     weighing = _prior(*_PLAIN).fitted(Outcomes.concatenate(outcomes), repeats)
     plain = quality(outcomes, weighing)
-    gain = NetworkGain.over(network.name, _mean_ap(plain), int(plain.objects.sum()) // repeats)
+    gain = NetworkGain.over(
+        network.name, plain.mean_average_precision, int(plain.objects.sum()) // repeats
+    )
     if not gain.is_possible:
         return replace(model, network_gain=gain)
 
@@ -78,7 +80,7 @@ def with_network(
     nodes = shared(heads), shared(model), shared(rescorer(weighing))
     (outcomes,) = compute(db.map(_outcomes, shortlists, samples, *nodes))
     weighing = weighing.fitted(Outcomes.concatenate(outcomes), repeats)
-    gain = replace(gain, with_network=_mean_ap(quality(outcomes, weighing)))
+    gain = replace(gain, with_network=quality(outcomes, weighing).mean_average_precision)
     if not (gain.is_enough and model.quality):
         return replace(model, network_gain=gain)
     unchanged = quality(outcomes, weighing, step=repeats)  # as a model without a network reports
@@ -120,8 +122,3 @@ def _prior(of_objects: tuple[Prior, ...], of_classes: tuple[Prior, ...]) -> Weig
         Priors(dict(zip(EVIDENCE, own, strict=False)), 0.0) for own in (of_objects, of_classes)
     )
     return Weighing(objects, classes, objects.calibration, classes.calibration.weights)
-
-
-def _mean_ap(quality: Quality) -> float:
-    measured = quality.average_precision[quality.objects > 0]
-    return float(measured.mean()) if len(measured) else float("nan")
