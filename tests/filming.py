@@ -27,8 +27,8 @@ def film(path, count=100, codec="libx264", *, options=None, times=None, muxing=N
     with av.open(str(path), "w", options=muxing or {}) as container:
         encoding = {"g": "12"} | _ENCODING.get(codec, {}) | (options or {})
         stream = container.add_stream(codec, 25, options=encoding)
-        stream.height, stream.width = 48, 64
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.cctx.height, stream.cctx.width = 48, 64
+        stream.cctx.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if prepare:
             prepare(stream)
         for number in range(count):

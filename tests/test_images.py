@@ -76,7 +76,8 @@ def test_one_picture_in_every_file_form(tmp_path, form):
     image = image.quantize() if mode == "P" else image.convert(mode)
     pillow_heif.register_heif_opener()
     image.save(tmp_path / name)
-    assert difference(read_grey(tmp_path / name), GREY) < 4
+    expected = np.asarray(image.convert("L")) if mode == "P" else GREY  # a palette has few colours
+    assert difference(read_grey(tmp_path / name), expected) < 4
     assert image_shape(tmp_path / name) == GREY.shape
     assert read_rgb(tmp_path / name).flags.writeable
 

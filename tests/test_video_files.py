@@ -144,3 +144,12 @@ def test_pictures_with_odd_sides_and_uneven_times_make_a_video(tmp_path):
     index = index_video(path)
     assert index.shape == (32, 46) and index.seconds == pytest.approx([0, 0.04, 0.5])
     assert comment_of(path) == "a note" and index.problem is None
+
+
+def test_a_title_in_a_legacy_encoding_does_not_stop_the_reading(tmp_path):
+    def entitle(stream):
+        stream.container.metadata["title"] = "cafX"
+
+    path = Path(film(tmp_path / "clip.avi", 3, "mpeg4", prepare=entitle))
+    path.write_bytes(path.read_bytes().replace(b"cafX", "café".encode("latin-1")))
+    assert read_rgb(frame_name(str(path), 2)).shape == (48, 64, 3)

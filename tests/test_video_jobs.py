@@ -130,7 +130,7 @@ def test_overlays_are_a_video_that_keeps_time(out):
     assert list(Path("seen").iterdir()) == [drawn]
     with av.open(drawn) as container:
         (stream,) = container.streams
-        assert (stream.codec_context.name, stream.pix_fmt) == ("h264", "yuv420p")
+        assert (stream.cctx.name, stream.cctx.pix_fmt) == ("h264", "yuv420p")
         assert [f.time for f in container.decode()] == pytest.approx(np.arange(50) * 0.08)
     assert all((frame[..., 0].astype(int) - frame[..., 2]).max() > 100 for frame in played(drawn))
 

@@ -30,7 +30,7 @@ def opened(path: str) -> Iterator[VideoStream]:
     options = {"format_whitelist": _FORMATS}
     with paths.naming(path), _file(path) as file:
         try:
-            container = av.open(file, "r", container_options=options, metadata_errors="replace")
+            container = av.open(file, "r", container_options=options)
         except (av.FFmpegError, OSError) as error:
             reason = error.strerror or error
             raise OSError(f"it is not a video, or is damaged or cut short ({reason})") from None
@@ -38,9 +38,9 @@ def opened(path: str) -> Iterator[VideoStream]:
             stream = container.streams.best("video")
             if not isinstance(stream, VideoStream):
                 raise OSError("it holds no video")
-            if stream.codec_context is None:
+            if stream.cctx is None:
                 raise OSError("there is no decoder for its video")
-            stream.codec_context.thread_count = 1  # Dask supplies the threads
+            stream.cctx.thread_count = 1  # Dask supplies the threads
             yield stream
 
 

@@ -56,7 +56,7 @@ class _Scan:
 def index_video(path: str) -> VideoIndex:
     """Read the packets, and decode them only where their times may not tell the frames' order."""
     with opened(path) as stream:
-        check_size((stream.height, stream.width), paths.redact(path))
+        check_size((stream.cctx.height, stream.cctx.width), paths.redact(path))
         scan = _scan(stream)
         if not scan.keys:
             raise OSError("it holds no whole frame")
@@ -65,7 +65,7 @@ def index_video(path: str) -> VideoIndex:
         rate = float(stream.guessed_rate or _USUAL_RATE)
         is_cut = _is_cut_short(stream, scan, np.sort(times) * unit if is_timed else None, rate)
         is_ordered = is_timed and _times_give_order(stream, scan)
-        delay = stream.codec_context.reorder_depth
+        delay = stream.cctx.reorder_depth
     if is_ordered:
         packets = np.argsort(times)
         packets, is_whole = packets[~np.isin(packets, scan.hidden)], True
@@ -90,6 +90,7 @@ def _scan(stream: VideoStream) -> _Scan:
     assert isinstance(stream.container, av.container.InputContainer)
     scan = _Scan()
     ends: dict[av.stream.Stream, int] = {}
+    delays: dict[av.stream.Stream, int] = {}
     is_matroska, reached = _container_of(stream) == "matroska", None
     try:
         for packet in stream.container.demux():
@@ -97,8 +98,10 @@ def _scan(stream: VideoStream) -> _Scan:
                 scan.is_broken |= packet.pos - (reached or packet.pos) > _MAX_FRAMING
                 has_more = packet.has_sidedata("matroska_block_additional")  # such as opacity
                 reached = None if has_more else max(reached or 0, packet.pos) + packet.size
-            if packet.size and packet.pts is not None:
-                end = packet.pts + (packet.duration or 0)
+            if packet.size and packet.pts is not None and packet.stream:
+                # Matroska's stated length includes a codec's delay, which lies before time 0.
+                delay = delays.setdefault(packet.stream, is_matroska * max(-packet.pts, 0))
+                end = packet.pts + (packet.duration or 0) + delay
                 ends[packet.stream] = max(end, ends.get(packet.stream, end))
             if packet.size and packet.stream_index == stream.index:
                 place = len(scan.times)
@@ -126,9 +129,7 @@ def _is_cut_short(
     stated = (stream.container.duration or 0) / av.time_base
     if _container_of(stream) == "avi":  # whose duration FFmpeg fits to the size of the file
         stated = float(stream.frames * (stream.time_base or 0))
-    steps = np.diff(
-        [] if seconds is None else seconds[: -stream.codec_context.reorder_depth or None]
-    )
+    steps = np.diff([] if seconds is None else seconds[: -stream.cctx.reorder_depth or None])
     longest = steps.max(initial=1 / rate)
     return bool(scan.end + 1.5 * longest < stated)  # the last frame's own length may be unknown
 
@@ -139,7 +140,7 @@ def _times_give_order(stream: VideoStream, scan: _Scan) -> bool:
         return True
     shown = np.delete(scan.times, scan.hidden)
     starts_whole = scan.keys[0].packet == 0 and scan.times[0] <= shown.min(initial=scan.times[0])
-    return starts_whole and _container_of(stream) in _TIMED and stream.codec_context.name != "vp8"
+    return starts_whole and _container_of(stream) in _TIMED and stream.cctx.name != "vp8"
 
 
 def _decoded_order(path: str, first: KeyFrame) -> tuple[np.ndarray, bool]:

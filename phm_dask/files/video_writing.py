@@ -23,13 +23,16 @@ def write_video(
     with av.open(path, "w", "mp4", options={"movflags": "+faststart"}) as container:
         container.metadata["comment"] = comment
         stream = container.add_stream("libx264", rate, options=dict(_ENCODING))
-        stream.codec_context.time_base, stream.codec_context.thread_count = _CLOCK, 1
+        stream.cctx.time_base, stream.cctx.thread_count = _CLOCK, 1
         for second, picture in pictures:
             height, width = picture.shape[:2]
             even = np.pad(picture, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
             if start is None:
                 start = second
-                stream.height, stream.width, stream.pix_fmt = *even.shape[:2], "yuv420p"
+                stream.cctx.height, stream.cctx.width, stream.cctx.pix_fmt = (
+                    *even.shape[:2],
+                    "yuv420p",
+                )
             frame = av.VideoFrame.from_ndarray(even, "rgb24")
             frame.pts, frame.time_base = round((second - start) / _CLOCK), _CLOCK
             container.mux(stream.encode(frame))
