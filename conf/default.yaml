@@ -19,6 +19,7 @@ features:                  # docs/features.md
   zoom: null               # images are resized by this before key points are found
   contrast: null           # a key point's least response, in grey levels of 255
   upright: false           # true describes key points unrotated, and gives up rotation
+  fixed_point: true        # the scale space of dog is in int16, which is quicker
 
 # The detector: docs/detector.md
 codebook:

@@ -50,7 +50,8 @@ def extrema(octave, contrast, edge_ratio=12):
         range(1, len(d) - 1), range(2, d.shape[1] - 2), range(2, d.shape[2] - 2)
     ):
         cube = d[s - 1 : s + 2, y - 1 : y + 2, x - 1 : x + 2] * np.sign(d[s, y, x])
-        if cube[1, 1, 1] > contrast and cube[1, 1, 1] == cube.max():
+        earlier = contrast, cube[1, 1, 0], cube[1, 0, 1]  # of equals, the first wins
+        if max(earlier) < cube[1, 1, 1] == cube.max():
             p = cube[1]
             xx, yy = p[1, 0] + p[1, 2] - 2 * p[1, 1], p[0, 1] + p[2, 1] - 2 * p[1, 1]
             xy = (p[0, 0] + p[2, 2] - p[0, 2] - p[2, 0]) / 4
@@ -112,7 +113,9 @@ def density(votes, place, h0, q, angle_bandwidth=30):
 
 
 def network_loss(hidden, output, inputs, classes, fits, backwards, corrections, weight):
-    outputs = np.column_stack([np.maximum(inputs @ hidden.T, 0), np.ones(len(inputs))]) @ output.T
+    outputs = (
+        np.column_stack([np.maximum(inputs @ hidden[:, :-1], 0), np.ones(len(inputs))]) @ output.T
+    )
     loss = 0.0
     for row, kind, fit, back, correction in zip(
         outputs, classes, fits, backwards, corrections, strict=True

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from phm_dask.features import channels, hog
-from phm_dask.features.channels import CELL, CHANNELS, cell_channels
+from phm_dask.features.channels import CELL, CHANNELS, MOST, QUANTUM, cell_channels
 from phm_dask.geometry.boxes import as_boxes
 
 
@@ -39,33 +39,33 @@ def reference_channels(grey, colour):
     ]
 
 
-@pytest.mark.parametrize("shape", [(9, 13), (1, 11), (12, 2)])
+@pytest.mark.parametrize("shape", [(9, 37), (1, 16), (2, 21)])
 def test_channels_equal_the_reference(shape):
     grey, colour = random_pixels(*shape)
     found = cell_channels(grey, colour).reshape(-1, CHANNELS).T
     for channel, expected in zip(found, reference_channels(grey, colour), strict=True):
-        factor, offset = np.polyfit(expected.ravel(), channel, 1)
+        expected, channel = (x[abs(channel) < MOST] for x in (expected.ravel(), channel * QUANTUM))
+        factor, offset = np.polyfit(expected, channel, 1)
         assert factor > 0
         np.testing.assert_allclose(channel, factor * expected.ravel() + offset, atol=0.03)
 
 
 def test_a_quarter_rotation_multiplies_each_harmonic_by_its_phase():
-    grey, colour = random_pixels(6, 8)
-    expected = np.rot90(cell_channels(grey, colour), -1).copy()
+    grey, colour = random_pixels(17, 20)
+    expected = np.rot90(cell_channels(grey, colour), -1).astype(np.float32)
     harmonics = expected[..., 1:7].copy().view(np.complex64) * 1j ** np.array([1, 2, 4])
     expected[..., 1:7] = harmonics.view(np.float64)
     found = cell_channels(np.rot90(grey, -1).copy(), np.rot90(colour, -1).copy())
-    np.testing.assert_allclose(found, expected, atol=1e-3)
+    np.testing.assert_allclose(found, expected, atol=1)
 
 
 @pytest.mark.parametrize("level", [0, 255])
-def test_one_blank_grey_cell_has_no_direction_and_no_chroma(level):
+def test_blank_grey_cells_have_no_direction_and_no_chroma(level):
     grey, colour = (
-        np.full((CELL + 2, CELL + 2), level, np.uint8),
-        np.full((1, 1, 3), level, np.uint8),
+        np.full((CELL + 2, 16 * CELL + 2), level, np.uint8),
+        np.full((1, 16, 3), level, np.uint8),
     )
     found = cell_channels(grey, colour)[0, 0]
-    assert np.isfinite(found).all()
     np.testing.assert_allclose(found[[*range(1, 7), 9, 10, 11]], 0, atol=1e-3)
 
 

@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
 
-from phm_dask.features.convolution import convolve, input_gradient, weight_gradient
+from phm_dask.features.convolution import (
+    MOST_INT16,
+    QuantisedLayer,
+    convolve,
+    input_gradient,
+    rounded_product,
+    weight_gradient,
+)
 from phm_dask.simd import LANES
 from tests import naive_networks as naive
 
@@ -62,3 +69,32 @@ def test_the_input_gradient_equals_finite_differences(shape, side):
         inputs,
         rng,
     )
+
+
+@pytest.mark.parametrize(("side", "filters", "stride"), [(3, LANES, 2), (1, 21, 1)])
+@pytest.mark.parametrize("output_quantum", [None, 0.01])
+def test_a_quantised_layer_equals_the_reference(side, filters, stride, output_quantum):
+    rng, _, weights, biases = random_layer((2, 9, 20, 12), side, filters)
+    inputs = rng.integers(-127, 128, (2, 9, 20, 12), np.int16)
+    found = QuantisedLayer.of(weights, biases, 1 / 32, 127, output_quantum)(inputs, stride)
+    expected = naive.convolve(inputs / 32, weights, biases, stride)
+    if output_quantum:
+        found, expected = found * output_quantum, expected.clip(0)
+    np.testing.assert_allclose(found[..., :filters], expected, atol=0.01)
+
+
+def test_the_largest_inputs_overflow_no_sum():
+    weights, inputs = np.ones((1, 1, 2000, 1)), np.full((1, 1, 1, 2000), MOST_INT16, np.int16)
+    found = QuantisedLayer.of(weights, np.zeros(1), 1, MOST_INT16)(inputs)
+    assert found[0, 0, 0, 0] == pytest.approx(2000 * MOST_INT16, rel=0.02)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_rounded_product_equals_the_reference(transposed):
+    rng = np.random.default_rng(0)
+    left = rng.integers(-255, 256, (10, 58), np.int16)
+    matrix = left.T if transposed else left
+    right = rng.normal(0, 2, (matrix.shape[1], 2 * LANES)).astype(np.float32)
+    rounded = np.rint(right * 2**13).clip(-MOST_INT16, MOST_INT16) / 2**13
+    found = rounded_product(left, right, 2.0**-13, transposed)
+    np.testing.assert_allclose(found, matrix @ rounded, atol=0.01)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from phm_dask.features.channels import CHANNELS
-from phm_dask.pairhough.proposals.dense import OUTPUTS, RIM, SCORE, STRIDE, activations
+from phm_dask.pairhough.proposals.dense import OUTPUTS, RIM, SCORE, STRIDE
 from phm_dask.pairhough.training.adam import Adam
 from phm_dask.pairhough.training.dense import fitting
 from phm_dask.pairhough.training.dense.patches import TARGETS
@@ -25,7 +25,7 @@ def test_backpropagation_equals_finite_differences():
     channels = rng.standard_normal((2, side, side, CHANNELS), np.float32)
     targets = rng.standard_normal((2, 3, 3, TARGETS), np.float32)
     targets[..., SCORE] = rng.choice([0, 1, np.nan], (2, 3, 3))
-    errors = activations(layers, channels)[-1]
+    errors = fitting.activations(layers, channels)[-1]
     fitting._errors(errors, targets)
     parameters = [array for layer in layers for array in (layer.weights, layer.biases)]
 

@@ -150,11 +150,11 @@ def test_a_vote_lies_at_the_middle_of_what_the_network_saw(size):
     weights[RIM, RIM, BRIGHTNESS, SCORE] = 1
     weights[RIM, [RIM - 1, RIM + 1], BRIGHTNESS, SHIFT_X] = -1, 1
     weights[[RIM - 1, RIM + 1], RIM, BRIGHTNESS, SHIFT_Y] = -1, 1
-    voter = SimpleNamespace(layers=[Layer(weights, np.zeros(OUTPUTS, np.float32))])
+    voter = DenseVoter((Layer(weights, np.zeros(OUTPUTS, np.float32)),), None, size, size, 1)
     cell = size / ALONG
     centre = complex(7 * STRIDE + 0.5, 4 * STRIDE + 0.5) * cell
     grey = spot((90, 121), centre, 2 * cell)
-    votes = DenseVoter.vote(voter, WorkingImage(grey, Image(grey)), size)
+    votes = voter.vote(WorkingImage(grey, Image(grey)), size)
     best = votes[votes[:, SCORE].argmax()]
     assert abs(complex(best[SHIFT_X], best[SHIFT_Y]) - centre) < 0.2 * cell
 

@@ -1,13 +1,15 @@
 import cv2
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from phm_dask.demo.scenes import Scenery, make_scene
 from phm_dask.features import dog
 from phm_dask.features.codebook import as_vectors, fit_kmeans
 from phm_dask.features.extraction import extract
-from phm_dask.features.gradients import Pooling, gradient_histograms
-from phm_dask.features.pyramid import Pyramid, resized
+from phm_dask.features.gradients import Pooling, gradient_histograms, unbatched
+from phm_dask.features.pyramid import GREY_LEVEL, Pyramid, resized
+from phm_dask.features.scale_space import FIRST_SIGMA, LEVELS, STEPS, gaussian_pyramid
 from phm_dask.features.sift import describe, dominant_angles
 from phm_dask.files.images import read_grey
 from phm_dask.geometry.rotation import rotate_image, rotation_matrix
@@ -23,8 +25,8 @@ def grey():
 
 
 def pyramid_of(image):
-    pyramid = Pyramid.allocate([image.shape], "test")
-    pyramid[0][:] = image
+    pyramid = Pyramid.allocate([image.shape], "test", np.int16)
+    pyramid[0][:] = np.rint(GREY_LEVEL * image)
     return pyramid
 
 
@@ -35,21 +37,47 @@ def partners(xy, scale, others):
     return distances.argmin(axis=1), distances.min(axis=1) < 0.8
 
 
-@pytest.mark.parametrize("centre", [30 + 25j, 1 + 2j, 70 + 90j])
-def test_gradient_histograms_equal_the_reference_also_beyond_the_edges(centre):
-    image = np.random.default_rng(0).uniform(0, 255, (50, 60))
-    frame = np.array([[centre, 1.1 + 0.6j, -0.4 + 0.9j]])
-    rows, columns = Pooling.linear(2, 8), Pooling.linear(3, 9)
-    found = gradient_histograms(pyramid_of(image), np.zeros(1, int), frame, rows, columns, 8)[0]
-    expected = naive.gradient_histograms(image, frame[0], (2, 3), (8, 9), 8)
-    np.testing.assert_allclose(found, expected, atol=0.01 * expected.max() + 1e-3)
+@pytest.mark.parametrize("bins", [8, 12, 24])
+def test_gradient_histograms_equal_the_reference_also_beyond_the_edges(bins):
+    rng = np.random.default_rng(0)
+    image, centres = rng.uniform(0, 255, (50, 60)), rng.uniform(-10, 70, (19, 2)) @ [1, 1j]
+    frames = np.column_stack([centres, rng.normal(0, 0.8, (19, 2, 2)) @ [1, 1j]])
+    poolings = Pooling.linear(2, 8), Pooling.linear(3, 9)
+    batches = gradient_histograms(pyramid_of(image), np.zeros(19, int), frames, *poolings, bins)
+    for found, frame in zip(unbatched(batches, 19) / GREY_LEVEL, frames, strict=True):
+        expected = naive.gradient_histograms(image, frame, (2, 3), (8, 9), bins).ravel()
+        np.testing.assert_allclose(found, expected, atol=bins / 800 * expected.max() + 0.05)
 
 
-def test_extrema_equal_the_reference(grey):
-    octave = dog.octave_of(dog.gaussian_pyramid(grey[60:170, 40:200].copy()), 0)
-    found, expected = dog.extrema(octave, 1.0), naive.extrema(octave, 1.0)
-    assert len(found) == len(expected) > 20
-    assert np.abs(found[:, None, :3] - expected).max(axis=2).min(axis=0).max() <= 1
+@pytest.mark.parametrize("shape", [(40, 150), (27, 25), (3, 5), (1, 1)])
+@pytest.mark.parametrize("fixed_point", [False, True])
+def test_the_scale_space_equals_the_reference(shape, fixed_point):
+    image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    pyramid, expected, blur = gaussian_pyramid(image, fixed_point), [image.astype(float)], 0.5
+    for level in range(len(pyramid.layout)):
+        sigma = FIRST_SIGMA * 2 ** (level % LEVELS / STEPS)
+        if level and level % LEVELS == 0:
+            height, width = pyramid[level].shape
+            blocks = expected[STEPS - LEVELS][: 2 * height, : 2 * width]
+            expected.append(blocks.reshape(height, 2, width, 2).mean(axis=(1, 3)))
+        else:
+            added = np.sqrt(sigma**2 - blur**2)
+            expected.append(gaussian_filter(expected[-1], added, mode="nearest", truncate=2.55))
+        blur = sigma
+        np.testing.assert_allclose(
+            pyramid.greys(level), expected[-1], atol=0.06 if fixed_point else 1e-3
+        )
+
+
+@pytest.mark.parametrize("fixed_point", [False, True])
+def test_extrema_equal_the_reference(grey, fixed_point):
+    pyramid = gaussian_pyramid(grey[60:170, 40:200].copy(), fixed_point)
+    found = dog.extrema(pyramid.pixels, pyramid.layout, 1.0)
+    for octave in (0, 1):
+        levels = np.array([pyramid.greys(octave * LEVELS + step) for step in range(LEVELS)])
+        own, expected = found[found[:, 4] == octave], naive.extrema(levels, 1.0)
+        assert len(own) == len(expected) > 10
+        assert np.abs(own[:, None, :3] - expected).max(axis=2).min(axis=0).max() <= 1
 
 
 def test_a_blob_is_found_at_its_centre_and_scale():

@@ -127,12 +127,13 @@ def test_the_svm_agrees_with_liblinear():
 
 def test_the_network_follows_the_slope_of_its_loss():
     rng = np.random.default_rng(0)
-    layers = [rng.normal(0, 0.5, (5, 8)), rng.normal(0, 0.5, (8, 6))]
-    inputs = np.column_stack([rng.normal(size=(6, 7)), np.ones(6)])
+    layers = [rng.normal(0, 0.3, (8, 16)), rng.normal(0, 0.3, (8, 16))]
+    inputs = rng.integers(-100, 100, (6, 8), np.int16)
     deltas = np.where(np.arange(6)[:, None] < 3, rng.normal(size=(6, 5)), np.nan)
     targets = [0, 1, 1, -1, -2, -1], [1, 0.4, 1, 0, 0, 0], [0, 0, 1, np.nan, 1, np.nan], deltas
     targets = [np.array(target) for target in targets]
-    slopes = mlp.gradients(mlp.Mlp(*layers), inputs, *targets)
+    slopes = mlp.gradients(mlp.Mlp(*np.float32(layers)), inputs, *targets)
+    inputs = inputs * mlp._KEPT_SCALE
     for layer, slope in zip(layers, slopes, strict=True):
         for index in np.ndindex(layer.shape):
             losses = []
@@ -140,7 +141,7 @@ def test_the_network_follows_the_slope_of_its_loss():
                 layer[index] += step
                 losses.append(naive.network_loss(*layers, inputs, *targets, mlp._REGRESSION_WEIGHT))
             layer[index] += 1e-5
-            assert slope[index] == pytest.approx((losses[0] - losses[1]) / 2e-5, abs=1e-4)
+            assert slope[index] == pytest.approx((losses[0] - losses[1]) / 2e-5, abs=2e-3)
 
 
 @pytest.mark.parametrize("labelled", [1.0, 0.5])

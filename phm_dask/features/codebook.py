@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phm_dask.compiled import kernel
+from phm_dask.simd import full, load, maximum, store, where
+
 _DIMENSIONS = 32  # principal components of real-valued descriptors that are kept
-_BATCH = 512  # rows whose distances to all centres stay in the processor's cache
+_BATCH, _RUN = 4096, 64  # descriptors that are projected together, and that are compared together
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +26,34 @@ class KMeansCodebook:
     def assign(self, descriptors: np.ndarray) -> np.ndarray:
         """Return the int32 word of each descriptor."""
         words = np.empty(len(descriptors), np.int32)
-        half_norms = 0.5 * np.einsum("ij,ij->i", self.centres, self.centres)
         for start in range(0, len(words), _BATCH):
-            batch = as_vectors(descriptors[start : start + _BATCH])
-            closeness = batch @ self.projection @ self.centres.T
-            closeness -= half_norms
-            words[start : start + _BATCH] = closeness.argmax(axis=1)
+            batch = slice(start, start + _BATCH)
+            _nearest(as_vectors(descriptors[batch]) @ self.projection, self.centres, words[batch])
         return words
+
+
+@kernel
+def _nearest(vectors: np.ndarray, centres: np.ndarray, words: np.ndarray) -> None:
+    """Take many vectors at once, one in each lane. Of equally near centres, the first wins."""
+    dimensions, half_norms = vectors.shape[1], np.zeros(len(centres), np.float32)
+    for word in range(len(centres)):
+        for k in range(dimensions):
+            half_norms[word] += centres[word, k] ** 2 / 2
+    columns, found = np.zeros((dimensions, _RUN), np.float32), np.empty(_RUN, np.int32)
+    for start in range(0, len(vectors), _RUN):
+        count = min(_RUN, len(vectors) - start)
+        for n in range(count):
+            for k in range(dimensions):
+                columns[k, n] = vectors[start + n, k]
+        closest, best = full(np.float32(-np.inf), _RUN), full(np.int32(0), _RUN)
+        for word in range(len(centres)):
+            closeness = full(-half_norms[word], _RUN)
+            for k in range(dimensions):
+                closeness += load(columns, k * _RUN, _RUN) * centres[word, k]
+            best, closest = where(closeness <= closest, best, word), maximum(closeness, closest)
+        store(found, 0, best)
+        for n in range(count):
+            words[start + n] = found[n]
 
 
 def as_vectors(descriptors: np.ndarray) -> np.ndarray:

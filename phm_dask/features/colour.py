@@ -1,10 +1,13 @@
 """The colours in and around oriented boxes: a coarse picture, and soft histograms."""
 
+import math
+
 import numpy as np
 
 from phm_dask.compiled import inline, kernel
 from phm_dask.features.octaves import Octaves
-from phm_dask.geometry.boxes import Boxes, centres, headings
+from phm_dask.geometry.boxes import Boxes
+from phm_dask.simd import LANES, Vector, floats, full, integers, load, maximum, minimum, sqrt, store
 
 SIDE, CELLS = 16, 4  # samples across a window, and cells of the coarse picture
 RIM = 2  # samples at each side that count as surroundings
@@ -13,92 +16,122 @@ CONTRAST_BINS = 8  # of luma against that of the surroundings
 HALF_CHROMA = 0.22  # chroma over luma that reaches half way to the outermost bin
 _PICTURE, _JOINT = 3 * CELLS**2, LUMA_BINS * CHROMA_BINS**2
 LENGTH = _PICTURE + 2 * _JOINT + CONTRAST_BINS
+_STEPS = ((np.arange(SIDE) + 0.5) / SIDE - 0.5).astype(np.float32)  # from the middle, in sides
 
 f32 = np.float32
 
 
 def describe_colours(octaves: Octaves, windows: Boxes, cameras: np.ndarray) -> np.ndarray:
     """Return (n, LENGTH) bytes. Each window's RGB is first multiplied by its 3×3 camera matrix."""
-    features = np.empty((len(windows), LENGTH), np.uint8)
-    heading, steps = headings(windows), windows[:, 2:4] / SIDE
-    frames = np.column_stack([centres(windows), steps[:, 0] * heading, 1j * steps[:, 1] * heading])
-    octave = np.floor(np.log2(steps.prod(axis=1)) / 2)
+    samples = np.zeros((-(-len(windows) // LANES), SIDE, SIDE, 3, LANES), np.uint8)
+    octave = np.floor(np.log2(windows[:, 2] * windows[:, 3] / SIDE**2) / 2)
     for each in set(octave.tolist()):
-        (pixels, scale), rows = octaves.level(2**each), np.flatnonzero(octave == each)
-        _describe(pixels, frames[rows] * scale, cameras[rows], rows, features)
-    return features
+        _sample(*octaves.level(2**each), windows, np.flatnonzero(octave == each), samples)
+    return _describe(samples, np.array(cameras, f32).reshape(-1, 9))
 
 
 @kernel
-def _describe(
-    pixels: np.ndarray, frames: np.ndarray, cameras: np.ndarray, rows: np.ndarray, out: np.ndarray
+def _sample(
+    pixels: np.ndarray, scale: float, windows: Boxes, rows: np.ndarray, samples: np.ndarray
 ) -> None:
+    """Read the nearest pixels of these rows' windows, each into a lane of a batch."""
     height, width, _ = pixels.shape
-    sums, lumas = np.empty(LENGTH, f32), np.empty((SIDE, SIDE), f32)
-    inner = (SIDE - 2 * RIM) ** 2
-    for n in range(len(frames)):
-        sums[:], around, camera = 0, f32(0), cameras[n]
+    flat, places = pixels.reshape(-1), np.empty(SIDE, np.uint32)
+    steps = load(_STEPS, 0, SIDE)
+    for n in rows:
+        x, y, along, across, angle = windows[n]
+        cos, sin = math.cos(math.radians(angle)) * scale, math.sin(math.radians(angle)) * scale
+        own, lane = samples[n // LANES], np.uint64(n % LANES)
+        for j in range(SIDE):
+            xs = steps * (along * cos) + (x * scale - _STEPS[j] * across * sin)
+            ys = steps * (along * sin) + (y * scale + _STEPS[j] * across * cos)
+            column = integers(minimum(maximum(xs, 0), width - 1))
+            store(places, 0, 3 * (integers(minimum(maximum(ys, 0), height - 1)) * width + column))
+            for i in range(SIDE):
+                for band in range(3):
+                    own[j, i, band, lane] = flat[np.uint64(places[i] + band)]
+
+
+@kernel
+def _describe(samples: np.ndarray, cameras: np.ndarray) -> np.ndarray:
+    out, camera = np.empty((len(cameras), LENGTH), np.uint8), np.zeros((9, LANES), f32)
+    sums, lumas = np.empty((LENGTH, LANES), f32), np.empty((SIDE, SIDE, LANES), f32)
+    inner, roots = (SIDE - 2 * RIM) ** 2, np.empty((LENGTH, LANES), np.uint8)
+    for batch in range(len(samples)):
+        first, count = batch * LANES, min(LANES, len(cameras) - batch * LANES)
+        for lane in range(count):
+            for k in range(9):
+                camera[k, lane] = cameras[first + lane, k]
+        sums[:], around = 0, full(f32(0), LANES)
         for j in range(SIDE):
             for i in range(SIDE):
-                at = (
-                    frames[n, 0]
-                    + (i + 0.5 - SIDE / 2) * frames[n, 1]
-                    + (j + 0.5 - SIDE / 2) * frames[n, 2]
-                )
-                y, x = min(max(int(at.imag), 0), height - 1), min(max(int(at.real), 0), width - 1)
-                luma, u, v = _opponent(pixels[y, x, 0], pixels[y, x, 1], pixels[y, x, 2], camera)
+                luma, u, v = _opponent(samples[batch, j, i], camera)
                 cell = 3 * (j * CELLS // SIDE * CELLS + i * CELLS // SIDE)
-                sums[cell] += luma
-                sums[cell + 1] += u
-                sums[cell + 2] += v
+                for k, value in enumerate((luma, u, v)):
+                    _add(sums, cell + k, value * (CELLS / SIDE) ** 2)
                 inside = min(i, j) >= RIM and max(i, j) < SIDE - RIM
-                weight = f32(1 / inner if inside else 1 / (SIDE**2 - inner))
+                weight = 1 / inner if inside else 1 / (SIDE**2 - inner)
                 _add_colour(sums, _PICTURE + _JOINT * inside, luma, u, v, weight)
-                lumas[j, i], around = luma, around + (f32(0) if inside else luma * weight)
+                store(lumas, (j * SIDE + i) * LANES, luma)
+                around += luma * (0 if inside else weight)
         for j in range(RIM, SIDE - RIM):
             for i in range(RIM, SIDE - RIM):
-                gap = lumas[j, i] - around
-                low, share = _bin(f32(0.5) + f32(0.6) * gap / (abs(gap) + f32(0.15)), CONTRAST_BINS)
-                sums[LENGTH - CONTRAST_BINS + low] += (1 - share) / inner
-                sums[LENGTH - CONTRAST_BINS + low + 1] += share / inner
+                gap = load(lumas, (j * SIDE + i) * LANES, LANES) - around
+                contrast = minimum(maximum(0.5 + 0.6 * gap / (abs(gap) + 0.15), 0), 1)
+                for k in range(CONTRAST_BINS):
+                    _add(
+                        sums, LENGTH - CONTRAST_BINS + k, _share(contrast, k, CONTRAST_BINS) / inner
+                    )
         for k in range(LENGTH):
-            value = sums[k] * (CELLS / SIDE) ** 2 if k < _PICTURE else 2 * np.sqrt(sums[k])
-            out[rows[n], k] = np.uint8(min(255 * value, 255))
+            total = load(sums, k * LANES, LANES)
+            store(
+                roots, k * LANES, minimum(255 * (total if k < _PICTURE else 2 * sqrt(total)), 255)
+            )
+        for lane in range(count):
+            for k in range(LENGTH):
+                out[first + lane, k] = roots[k, lane]
+    return out
 
 
 @inline
-def _opponent(red: int, green: int, blue: int, camera: np.ndarray) -> tuple[f32, f32, f32]:
+def _opponent(rgb: np.ndarray, camera: np.ndarray) -> tuple[Vector, Vector, Vector]:
     """Return luma and two chromas, from 0 to 1. The chromas hardly change with the exposure."""
-    r = min(
-        camera[0, 0] * f32(red) + camera[0, 1] * f32(green) + camera[0, 2] * f32(blue), f32(255)
-    )
-    g = min(
-        camera[1, 0] * f32(red) + camera[1, 1] * f32(green) + camera[1, 2] * f32(blue), f32(255)
-    )
-    b = min(
-        camera[2, 0] * f32(red) + camera[2, 1] * f32(green) + camera[2, 2] * f32(blue), f32(255)
-    )
-    luma, u, v = max(r + g + b, f32(0)) * f32(1 / 3), r - g, f32(0.5) * (r + g) - b
-    gain = f32(0.5) / (max(abs(u), abs(v)) + f32(HALF_CHROMA) * (luma + f32(32)))
-    return luma * f32(1 / 255), f32(0.5) + u * gain, f32(0.5) + v * gain
+    r, g, b = _band(rgb, camera[0:]), _band(rgb, camera[3:]), _band(rgb, camera[6:])
+    luma, u, v = maximum(r + g + b, 0) / 3, r - g, 0.5 * (r + g) - b
+    gain = 0.5 / (maximum(abs(u), abs(v)) + HALF_CHROMA * (luma + 32))
+    return luma / 255, 0.5 + u * gain, 0.5 + v * gain
 
 
 @inline
-def _bin(value: f32, bins: int) -> tuple[int, f32]:
-    """Return the lower of the two bins around a value from 0 to 1, and the upper one's share."""
-    place = min(max(value, f32(0)), f32(0.9999)) * f32(bins - 1)
-    return int(place), place - f32(int(place))
+def _band(rgb: np.ndarray, mix: np.ndarray) -> Vector:
+    total = full(f32(0), LANES)
+    for at in range(0, 3 * LANES, LANES):
+        total += floats(load(rgb, at, LANES)) * load(mix, at, LANES)
+    return minimum(total, 255)
 
 
 @inline
-def _add_colour(sums: np.ndarray, first: int, luma: f32, u: f32, v: f32, weight: f32) -> None:
-    (i, a), (j, b), (k, c) = _bin(luma, LUMA_BINS), _bin(u, CHROMA_BINS), _bin(v, CHROMA_BINS)
-    for di in range(2):
-        for dj in range(2):
-            at = np.uint64(first + ((i + di) * CHROMA_BINS + j + dj) * CHROMA_BINS + k)
-            share = weight * (a if di else f32(1) - a) * (b if dj else f32(1) - b)
-            sums[at] += share - share * c
-            sums[at + np.uint64(1)] += share * c
+def _share(value: Vector, index: int, bins: int) -> Vector:
+    """Return one bin's share of a value from 0 to 1, which the two nearest bins divide."""
+    return maximum(1 - abs(value * (bins - 1) - index), 0)
+
+
+@inline
+def _add(sums: np.ndarray, row: int, values: Vector) -> None:
+    store(sums, row * LANES, load(sums, row * LANES, LANES) + values)
+
+
+@inline
+def _add_colour(
+    sums: np.ndarray, first: int, luma: Vector, u: Vector, v: Vector, weight: float
+) -> None:
+    for i in range(LUMA_BINS):
+        of_luma = _share(luma, i, LUMA_BINS) * weight
+        for j in range(CHROMA_BINS):
+            of_both = of_luma * _share(u, j, CHROMA_BINS)
+            for k in range(CHROMA_BINS):
+                row = first + (i * CHROMA_BINS + j) * CHROMA_BINS + k
+                _add(sums, row, of_both * _share(v, k, CHROMA_BINS))
 
 
 def random_cameras(count: int, rng: np.random.Generator, far: float) -> np.ndarray:

@@ -7,9 +7,9 @@ smooth outlines. A grid covers every member alike.
 import cv2
 import numpy as np
 
-from phm_dask.features.gradients import Pooling, gradient_histograms
+from phm_dask.features.gradients import Pooling, gradient_histograms, unbatched
 from phm_dask.features.keypoints import Keypoints
-from phm_dask.features.pyramid import Pyramid, halve, resized
+from phm_dask.features.pyramid import GREY_LEVEL, Pyramid, halve, resized
 from phm_dask.features.sift import dominant_angles
 
 PATCH = 18  # pixels across the finest patch
@@ -32,9 +32,9 @@ def dense_patches(image: np.ndarray, upright: bool) -> Keypoints:
     step = np.exp(1j * angles)
     frames = np.column_stack([centres, step, 1j * step])
     histograms = gradient_histograms(pyramid, levels, frames, _WINDOW, _WINDOW, _BINS)
-    histograms = histograms.reshape(len(centres), -1)
+    histograms = unbatched(histograms, len(centres))
     totals = histograms.sum(axis=1)
-    strength = totals / (2 * _WINDOW.weights.sum() ** 2)
+    strength = totals / (2 * GREY_LEVEL * _WINDOW.weights.sum() ** 2)
     kept = strength > np.clip(np.percentile(strength, 75), _FLAT, _CLEAR)  # faint images keep some
     scales = PATCH / _SAMPLES * np.exp2(levels[kept] / 2, dtype=np.float32)
     xy = np.column_stack([centres[kept].real, centres[kept].imag]).astype(np.float32)
@@ -49,10 +49,10 @@ def _pyramid(image: np.ndarray) -> Pyramid:
     shapes = [level.shape for level in finest]
     while min(shapes[-2]) >= 2 * _SAMPLES:
         shapes.append((shapes[-2][0] // 2, shapes[-2][1] // 2))
-    pyramid = Pyramid.allocate(shapes, "dense")
+    pyramid = Pyramid.allocate(shapes, "dense", np.float32)
     for level in range(len(shapes)):
         if level < len(finest):
-            np.copyto(pyramid[level], finest[level])
+            pyramid.put(level, finest[level])
         else:
             halve(pyramid[level - 2], pyramid[level])
     for level in range(len(shapes)):

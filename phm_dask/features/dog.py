@@ -1,169 +1,124 @@
-"""Difference-of-Gaussian key points, from a pyramid that starts at the image's own resolution.
+"""Difference-of-Gaussian key points: the extrema between the levels of a scale space."""
 
-OpenCV doubles the image to reach fine scales. Starting from a small σ finds as many points in a
-quarter of the pixels.
-"""
-
-import math
 from typing import Any
 
-import cv2
 import numpy as np
 
 from phm_dask.compiled import inline, kernel
 from phm_dask.features.keypoints import Keypoints
-from phm_dask.features.pyramid import Pyramid, halve
+from phm_dask.features.pyramid import GREY_LEVEL
+from phm_dask.features.scale_space import FIRST_SIGMA, LEVELS, STEPS, gaussian_pyramid
 from phm_dask.features.sift import describe, dominant_angles
 from phm_dask.settings.features import FeatureSettings
+from phm_dask.simd import Vector, bits, load, lowest_bit, maximum, minimum
 
-STEPS = 3  # searched scales in an octave
-LEVELS = STEPS + 3  # blurred images in an octave
-FIRST_SIGMA = 0.9
 DEFAULT_CONTRAST = 2.0
-_CAMERA_SIGMA = 0.5  # the blur that an image is taken to have already
 _EDGE_RATIO = 12.0  # of principal curvatures, above which a point slides along an edge
 _MARGIN = 2
-_STRETCH = 64  # pixels of a row that are ruled out together
+_RUN = 32  # pixels of a row that are tested together
 _BLOCK, _MOST_IN_BLOCK = 64, 52  # bounds the points of fine textures, in each octave
 
 
 def dog_sift(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
     """Find and describe the key points of a grey image."""
-    pyramid = gaussian_pyramid(image)
-    contrast = settings.contrast or DEFAULT_CONTRAST
-    found = [
-        _strongest_in_blocks(extrema(octave_of(pyramid, octave), contrast))
-        for octave in range(len(pyramid.layout) // LEVELS)
-    ]
-    octaves = np.repeat(np.arange(len(found)), [len(points) for points in found])
-    x, y, step, strength = np.concatenate(found).T
+    pyramid = gaussian_pyramid(image, settings.fixed_point)
+    points = extrema(pyramid.pixels, pyramid.layout, settings.contrast or DEFAULT_CONTRAST)
+    x, y, step, strength, octaves = points[_strongest_in_blocks(points, *image.shape)].T
     centres, scales = x + 1j * y, FIRST_SIGMA * np.exp2(step / STEPS)
-    levels = octaves * LEVELS + np.rint(step).astype(np.int64)
+    levels = (octaves * LEVELS + np.rint(step)).astype(np.int64)
     if settings.upright:
         angles = np.zeros(len(centres), np.float32)
     else:
         angles = dominant_angles(pyramid, levels, centres, scales)
     descriptors = describe(pyramid, levels, centres, scales, angles)
-    zoom = np.exp2(octaves, dtype=np.float32)
+    zoom = np.exp2(octaves)
     xy = np.column_stack([x * zoom, y * zoom])
     return Keypoints(xy, scales * zoom, angles, strength.copy(), descriptors)
 
 
-def gaussian_pyramid(image: np.ndarray) -> Pyramid:
-    """Return ``LEVELS`` levels an octave. Level i has σ = FIRST_SIGMA · 2^(i / STEPS) pixels."""
-    height, width = image.shape
-    octaves = max(1, int(math.log2(min(height, width) / 6)))
-    shapes = [(height >> o, width >> o) for o in range(octaves) for _ in range(LEVELS)]
-    pyramid = Pyramid.allocate(shapes, "gaussians")
-    np.copyto(pyramid[1], image)
-    _blur(pyramid[1], _CAMERA_SIGMA, FIRST_SIGMA, pyramid[0])
-    for level in range(1, len(shapes)):
-        if level % LEVELS == 0:
-            halve(pyramid[level - LEVELS + STEPS], pyramid[level])
-        else:
-            sigma = FIRST_SIGMA * 2 ** (level % LEVELS / STEPS)
-            _blur(pyramid[level - 1], sigma / 2 ** (1 / STEPS), sigma, pyramid[level])
-    return pyramid
-
-
-def octave_of(pyramid: Pyramid, octave: int) -> np.ndarray:
-    """Return one octave as a (LEVELS, height, width) array."""
-    first, height, width = pyramid.layout[octave * LEVELS]
-    return pyramid.pixels[first : first + LEVELS * height * width].reshape(LEVELS, height, width)
-
-
-def _blur(image: np.ndarray, before: float, after: float, into: np.ndarray) -> None:
-    sigma = math.sqrt(after**2 - before**2)
-    taps = 2 * round(2.55 * sigma) + 1
-    cv2.GaussianBlur(image, (taps, taps), sigma, into, sigma, cv2.BORDER_REPLICATE)
-
-
-def _strongest_in_blocks(points: np.ndarray) -> np.ndarray:
-    if len(points) <= _MOST_IN_BLOCK:
-        return points
-    column, row = (points[:, :2] / _BLOCK).astype(np.int64).T
-    block = row * (column.max() + 1) + column
-    order = np.argsort(block * 1024.0 - points[:, 3], kind="stable")  # responses are below 256
-    rank = np.arange(len(order)) - np.searchsorted(block[order], block[order])
-    return points[order[rank < _MOST_IN_BLOCK]]
+@kernel
+def _strongest_in_blocks(points: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Return the points to keep, by octave, block and strength. Sparse octaves keep their order."""
+    rows, columns = height // _BLOCK + 1, width // _BLOCK + 1
+    kept, best = (
+        np.empty(len(points), np.int64),
+        np.empty((rows * columns, _MOST_IN_BLOCK + 1), np.int32),
+    )
+    first = total = 0
+    while first < len(points):
+        end, counts = first, np.zeros(rows * columns, np.int64)
+        while end < len(points) and points[end, 4] == points[first, 4]:
+            end += 1
+        sparse = end - first <= _MOST_IN_BLOCK
+        for n in range(first, end):
+            block = (
+                0 if sparse else int(points[n, 1] / _BLOCK) * columns + int(points[n, 0] / _BLOCK)
+            )
+            place = counts[block]
+            while place and not sparse and points[best[block, place - 1], 3] < points[n, 3]:
+                best[block, place], place = best[block, place - 1], place - 1
+            best[block, place], counts[block] = n, min(counts[block] + 1, _MOST_IN_BLOCK)
+        for block in range(len(counts)):
+            for place in range(counts[block]):
+                kept[total], total = best[block, place], total + 1
+        first = end
+    return kept[:total]
 
 
 @kernel
-def extrema(octave: np.ndarray, contrast: float) -> np.ndarray:
-    """Return rows of (x, y, scale step, |response|) for the extrema of an octave's differences."""
-    _, height, width = octave.shape
-    found = []
-    flags, least = np.zeros(_STRETCH, np.bool_), np.float32(contrast)
-    for y in range(_MARGIN, height - _MARGIN):
-        for step in range(1, STEPS + 1):
-            for start in range(_MARGIN, width - _MARGIN, _STRETCH):
-                stretch = flags[: width - _MARGIN - start]
-                if not (
-                    _any_strong(octave, step, y, start, len(stretch), least)
-                    and _flag_candidates(octave, step, y, start, least, stretch)
-                ):
-                    continue
-                for i in range(len(stretch)):
-                    if stretch[i] and _is_extremum(octave, step, y, start + i):
-                        point = _refined(octave, step, y, start + i)
-                        if point[3] > 0:
-                            found.append(point)
-    points = np.empty((len(found), 4), np.float32)
-    for i, point in enumerate(found):
-        for k in range(4):
-            points[i, k] = point[k]
+def extrema(pixels: np.ndarray, layout: np.ndarray, contrast: float) -> np.ndarray:
+    """Return rows of (x, y, scale step, |response|, octave), each in its octave's pixels."""
+    found, least = [], min(contrast, 255) * GREY_LEVEL
+    for index in range(len(layout) // LEVELS):
+        first, height, width = layout[index * LEVELS]
+        flat, area = pixels[first:], height * width
+        octave = flat[: LEVELS * area].reshape(LEVELS, height, width)
+        for y in range(_MARGIN, height - _MARGIN):
+            for step in range(1, STEPS + 1):
+                for start in range(_MARGIN, width - _MARGIN, _RUN):
+                    lanes = _extreme(flat, step * area + y * width + start, width, area, least)
+                    while lanes:
+                        x, lanes = start + lowest_bit(lanes), lanes & (lanes - 1)
+                        if x < width - _MARGIN:
+                            x_, y_, scale, strength = _refined(octave, step, y, x)
+                            if strength:
+                                found.append((x_, y_, scale, strength, float(index)))
+    points = np.empty((len(found), 5), np.float32)
+    for i, row in enumerate(found):
+        for k in range(5):
+            points[i, k] = row[k]
     return points
+
+
+@inline
+def _differences(pixels: np.ndarray, at: int, area: int) -> Vector:
+    return load(pixels, at + area, _RUN) - load(pixels, at, _RUN)
+
+
+@inline
+def _extreme(pixels: np.ndarray, at: int, width: int, area: int, contrast: float) -> int:
+    """Return a bit for each pixel that beats its 26 neighbours. Of equals, the first wins."""
+    value = _differences(pixels, at, area)
+    west, north = _differences(pixels, at - 1, area), _differences(pixels, at - width, area)
+    high = value > maximum(maximum(west, north), contrast)
+    low = value < minimum(minimum(west, north), -contrast)
+    for other in (at + 1, at + width, at - area, at + area):
+        difference = _differences(pixels, other, area)
+        high, low = high & (value >= difference), low & (value <= difference)
+    if not bits(high | low):
+        return 0
+    for level in (at - area, at, at + area):
+        for row in (level - width, level, level + width):
+            for other in (row - 1, row, row + 1):
+                difference = _differences(pixels, other, area)
+                high, low = high & (value >= difference), low & (value <= difference)
+    return bits(high | low)
 
 
 @inline
 def _difference(octave: np.ndarray, step: int, y: int, x: int) -> Any:
     row, column = np.uint64(y), np.uint64(x)  # unsigned indices need no test for wrapping
     return octave[np.uint64(step + 1), row, column] - octave[np.uint64(step), row, column]
-
-
-@inline
-def _any_strong(
-    octave: np.ndarray, step: int, y: int, start: int, length: int, contrast: np.float32
-) -> bool:
-    strong = False
-    for i in range(length):
-        strong |= abs(_difference(octave, step, y, start + i)) > contrast
-    return strong
-
-
-@inline
-def _flag_candidates(
-    octave: np.ndarray, step: int, y: int, start: int, contrast: np.float32, flags: np.ndarray
-) -> bool:
-    """Compare pixels with their six nearest neighbours, and tell whether any beat them all."""
-    some = False
-    for i in range(len(flags)):
-        x = start + i
-        value = _difference(octave, step, y, x)
-        sign = np.float32(1) if value > 0 else np.float32(-1)
-        value *= sign
-        flags[i] = (
-            (value > contrast)
-            & (value > sign * _difference(octave, step, y, x - 1))
-            & (value >= sign * _difference(octave, step, y, x + 1))
-            & (value > sign * _difference(octave, step, y - 1, x))
-            & (value >= sign * _difference(octave, step, y + 1, x))
-            & (value >= sign * _difference(octave, step - 1, y, x))
-            & (value >= sign * _difference(octave, step + 1, y, x))
-        )
-        some |= flags[i]
-    return some
-
-
-@inline
-def _is_extremum(octave: np.ndarray, step: int, y: int, x: int) -> bool:
-    value = _difference(octave, step, y, x)
-    for s in range(step - 1, step + 2):
-        for row in range(y - 1, y + 2):
-            for column in range(x - 1, x + 2):
-                if (_difference(octave, s, row, column) - value) * value > 0:
-                    return False
-    return True
 
 
 @inline
@@ -184,4 +139,4 @@ def _refined(octave: np.ndarray, s: int, y: int, x: int) -> tuple[float, float, 
     dy = min(max((xy * gx - xx * gy) / determinant, -1.0), 1.0)
     bend = finer + coarser - 2.0 * value
     ds = (finer - coarser) / (2.0 * bend) if bend != 0 else 0.0
-    return x + 0.5 + dx, y + 0.5 + dy, s + ds, abs(value) * 1.0
+    return x + 0.5 + dx, y + 0.5 + dy, s + ds, abs(value) / GREY_LEVEL

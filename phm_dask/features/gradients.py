@@ -1,18 +1,38 @@
-"""Histograms of gradient direction over rotated patches: the core of both SIFT and HOG."""
+"""Histograms of gradient direction over rotated patches: the core of both SIFT and HOG.
+
+Patches are taken 16 at a time, one in each lane of a vector. All have their samples and cells in
+the same places, so only the look-ups of pixels are not vectorised.
+"""
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from phm_dask.compiled import inline, kernel
 from phm_dask.features.pyramid import Pyramid
-from phm_dask.simd import add_outer, copy_pair
+from phm_dask.simd import (
+    LANES,
+    Vector,
+    every,
+    floats,
+    full,
+    gather_pairs,
+    integers,
+    load,
+    maximum,
+    minimum,
+    sqrt,
+    store,
+    tiled,
+    where,
+)
 
 f32 = np.float32
-u32 = np.uint32
+_BINS_AT_ONCE = 4  # their sums stay in registers
+_WIDE = _BINS_AT_ONCE * LANES
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +54,11 @@ class Pooling:
         weights = np.column_stack([1 - upper, upper]) * window[:, None]
         return cls(cells, first.astype(np.int64), weights.astype(np.float32))
 
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The samples from ``starts[c]`` to ``starts[c + 1]`` have c as their lower cell."""
+        return np.searchsorted(self.first, np.arange(self.cells + 2))
+
 
 def gradient_histograms(
     pyramid: Pyramid,
@@ -43,39 +68,32 @@ def gradient_histograms(
     columns: Pooling,
     bins: int,
 ) -> np.ndarray:
-    """Return (n, row cells, column cells, bins) sums of gradient magnitude.
+    """Return (batches, row cells, column cells, bins, 16 patches) sums of gradient magnitude.
 
     A frame is three complex numbers in its level's coordinates: the patch's centre, the step to
     the next sample of a row, and the step to the next row. Directions are measured in the patch,
-    clockwise from its rows. Samples outside the level repeat its edge.
+    clockwise from its rows. Samples outside the level repeat its edge. ``bins`` is 8, 12, 16, …
     """
-    histograms = np.empty((len(frames), rows.cells, columns.cells, bins), np.float32)
-    floats = np.ascontiguousarray(frames, np.complex64).view(np.float32)
-    across, down, samples, blocks, shares = _schedule(rows, columns)
-    layout = pyramid.layout[levels]
-    _histograms(pyramid.pixels, layout, floats, across, down, samples, blocks, shares, histograms)
+    histograms = np.empty((-(-len(frames) // LANES), rows.cells, columns.cells, bins, LANES), f32)
+    frames = np.ascontiguousarray(frames, np.complex64).view(f32)
+    poolings = rows.first, rows.weights, columns.starts, columns.weights
+    _histograms(pyramid.pixels, pyramid.layout[levels], frames, *poolings, histograms)
     return histograms
 
 
-@cache
-def _schedule(rows: Pooling, columns: Pooling) -> tuple[np.ndarray, ...]:
-    """Return the places of a patch's samples, and the order, block and shares of its gradients.
+def unbatched(batches: np.ndarray, count: int) -> np.ndarray:
+    """Turn (batches, ..., 16 patches) into ``count`` flat rows, one for each patch."""
+    rows = np.empty((count, math.prod(batches.shape[1:-1])), np.uint32)
+    unbatch(batches.reshape(len(batches), rows.shape[1], LANES).view(np.uint32), rows)
+    return rows.view(batches.dtype)
 
-    The patch is held column by column, with a rim of one sample. A block is the square between
-    four cells' centres. Taking the blocks in turn keeps each sum from waiting for the last.
-    """
-    height, width = len(rows.first), len(columns.first)
-    across, down = (
-        np.mgrid[: width + 2, : height + 2] - np.reshape([width + 1, height + 1], (2, 1, 1)) / 2
-    )
-    x, y = np.indices((width, height)).reshape(2, -1)
-    blocks = rows.first[y] * (columns.cells + 1) + columns.first[x]
-    by_block = np.argsort(blocks, kind="stable")
-    ranks = np.arange(len(blocks)) - np.searchsorted(blocks[by_block], blocks[by_block])
-    order = by_block[np.argsort(ranks, kind="stable")]
-    shares = (rows.weights[y, :, None] * columns.weights[x, None])[order].ravel()
-    samples = (x * (height + 2) + y)[order].astype(u32)
-    return across.astype(f32), down.astype(f32), samples, blocks[order].astype(u32), shares
+
+@kernel
+def unbatch(batches: np.ndarray, rows: np.ndarray) -> None:
+    """Write (batches, values, 16 patches) at the start of a row for each patch."""
+    for n in range(len(rows)):
+        for k in range(batches.shape[1]):
+            rows[n, k] = batches[np.uint64(n // LANES), k, np.uint64(n % LANES)]
 
 
 @kernel
@@ -83,138 +101,142 @@ def _histograms(
     pixels: np.ndarray,
     layout: np.ndarray,
     frames: np.ndarray,
-    across: np.ndarray,
-    down: np.ndarray,
-    samples: np.ndarray,
-    blocks: np.ndarray,
-    shares: np.ndarray,
+    row_cells: np.ndarray,
+    row_weights: np.ndarray,
+    column_starts: np.ndarray,
+    column_weights: np.ndarray,
     histograms: np.ndarray,
 ) -> None:
-    """Each step is a separate flat loop over the patch, so that all but the look-ups vectorise.
-
-    A block holds, for each direction, what goes to each of its four cells. One vector then adds a
-    gradient to two directions of four cells.
-    """
-    rows, columns, bins = histograms.shape[1:]
-    count, stride, length = across.size, across.shape[1], 4 * (bins + 1)
-    patch, part_x, part_y = np.empty(count, f32), np.empty(count, f32), np.empty(count, f32)
-    corner, lower_bin = np.empty(count, u32), np.empty(count, u32)
-    tops, bottoms = np.empty(2 * count, f32), np.empty(2 * count, f32)
-    lower, upper = np.empty(count, f32), np.empty(count, f32)
-    sums, xs, ys = np.empty((rows + 1) * (columns + 1) * length, f32), across.ravel(), down.ravel()
-    for n in range(len(frames)):
-        first, level_height, level_width = layout[n, 0], layout[n, 1], layout[n, 2]
-        _locate(frames[n], xs, ys, level_height, level_width, corner, part_x, part_y)
-        _interpolate(pixels[first:], level_width, corner, part_x, part_y, tops, bottoms, patch)
-        _bin_gradients(patch, stride, bins, lower_bin, lower, upper)
-        sums[:] = 0
-        for i in range(len(samples)):
-            at = samples[i]
-            add_outer(
-                sums, blocks[i] * length + 4 * lower_bin[at], lower[at], upper[at], shares, 4 * i
-            )
-        for row in range(rows):
-            for column in range(columns):
-                above = (row * (columns + 1) + column) * length
-                below = above + (columns + 1) * length
-                for b in range(bins):
-                    histograms[n, row, column, b] = _cell_sum(
-                        sums, above + 4 * b, below + 4 * b, length
-                    )
-                histograms[n, row, column, 0] += _cell_sum(
-                    sums, above + 4 * bins, below + 4 * bins, length
-                )
-
-
-@inline
-def _cell_sum(sums: np.ndarray, above: int, below: int, length: int) -> np.float32:
-    """Add up one direction of a cell from the four blocks around it."""
-    return (
-        sums[u32(above + 3)]
-        + sums[u32(above + length + 2)]
-        + sums[u32(below + 1)]
-        + sums[u32(below + length)]
+    """Go row by row. Three rows of samples, with a rim, give one of gradients."""
+    _, rows, columns, bins, _ = histograms.shape
+    height, width = len(row_weights), len(column_weights)
+    frame, level = np.empty((6, LANES), f32), np.empty((3, LANES), np.int32)
+    corners, parts = (
+        np.empty((width + 2, 2, LANES), np.uint32),
+        np.empty((width + 2, 2, LANES), f32),
     )
+    samples, gradients = np.empty((3, width + 2, LANES), f32), np.empty((width, 2, LANES), f32)
+    sums = np.empty((rows + 2, columns, bins, LANES), f32)  # with a row outside at each end
+    centres = np.repeat(np.arange(bins), LANES).astype(f32)
+    for batch in range(len(histograms)):
+        for lane in range(LANES):
+            n = min(batch * LANES + lane, len(frames) - 1)
+            for k in range(6):
+                frame[k, lane] = frames[n, k]
+            for k in range(3):
+                level[k, lane] = layout[n, k]
+        sums[:] = 0
+        for y in range(height + 2):
+            _locate(frame, level, y - (height + 1) / 2, corners, parts)
+            _interpolate(pixels, corners, parts, samples[y % 3])
+            if y >= 2:
+                _differentiate(
+                    samples[(y + 1) % 3], samples[(y + 2) % 3], samples[y % 3], bins, gradients
+                )
+                weights, cells = row_weights[y - 2], sums[row_cells[y - 2] :]
+                _pool(gradients, centres, column_starts, column_weights, weights, cells)
+        inner, out = sums[1:], histograms[batch]
+        for at in range(0, out.size, _WIDE):
+            store(out, at, load(inner, at, _WIDE))
 
 
 @inline
 def _locate(
-    frame: np.ndarray,
-    across: np.ndarray,
-    down: np.ndarray,
-    height: int,
-    width: int,
-    corner: np.ndarray,
-    part_x: np.ndarray,
-    part_y: np.ndarray,
+    frame: np.ndarray, level: np.ndarray, down: float, corners: np.ndarray, parts: np.ndarray
 ) -> None:
-    """Find the top-left pixel of each sample. Levels are at least 2×2."""
-    x0, y0 = frame[0] - f32(0.5), frame[1] - f32(0.5)
-    ax, ay, dx, dy = frame[2], frame[3], frame[4], frame[5]
-    right, bottom = f32(width - 1), f32(height - 1)
-    for i in range(len(corner)):
-        x, y = x0 + across[i] * ax + down[i] * dx, y0 + across[i] * ay + down[i] * dy
-        x, y = x if x > 0 else f32(0), y if y > 0 else f32(0)  # also catches NaN
-        x, y = x if x < right else right, y if y < bottom else bottom
-        left, top = min(np.int32(x), np.int32(width - 2)), min(np.int32(y), np.int32(height - 2))
-        corner[i] = u32(top) * u32(width) + u32(left)
-        part_x[i], part_y[i] = x - f32(left), y - f32(top)
+    """Find the two left pixels around each sample of a row, and the sample's place among the four.
+
+    Levels are at least 2×2.
+    """
+    first, height, width = (
+        load(level, 0, LANES),
+        load(level, LANES, LANES),
+        load(level, 2 * LANES, LANES),
+    )
+    right, bottom = floats(width - 1), floats(height - 1)
+    x0 = load(frame, 0, LANES) + load(frame, 4 * LANES, LANES) * down - 0.5
+    y0 = load(frame, LANES, LANES) + load(frame, 5 * LANES, LANES) * down - 0.5
+    dx, dy = load(frame, 2 * LANES, LANES), load(frame, 3 * LANES, LANES)
+    across = full(f32((1 - len(corners)) / 2), LANES)
+    for at in range(0, corners.size, 2 * LANES):
+        x = minimum(maximum(x0 + across * dx, 0), right)  # also catches NaN
+        y = minimum(maximum(y0 + across * dy, 0), bottom)
+        left, top = minimum(integers(x), width - 2), minimum(integers(y), height - 2)
+        corner = first + top * width + left
+        store(corners, at, corner)
+        store(corners, at + LANES, corner + width)
+        store(parts, at, x - floats(left))
+        store(parts, at + LANES, y - floats(top))
+        across += 1
 
 
 @inline
 def _interpolate(
-    pixels: np.ndarray,
-    width: int,
-    corner: np.ndarray,
-    part_x: np.ndarray,
-    part_y: np.ndarray,
-    tops: np.ndarray,
-    bottoms: np.ndarray,
-    patch: np.ndarray,
+    pixels: np.ndarray, corners: np.ndarray, parts: np.ndarray, row: np.ndarray
 ) -> None:
-    """Two neighbouring pixels are fetched by one load."""
-    for i in range(len(patch)):
-        copy_pair(tops, 2 * i, pixels, corner[i])
-        copy_pair(bottoms, 2 * i, pixels, corner[i] + width)
-    for i in range(len(patch)):
-        a, b, c, d = tops[2 * i], tops[2 * i + 1], bottoms[2 * i], bottoms[2 * i + 1]
-        top, bottom = a + part_x[i] * (b - a), c + part_x[i] * (d - c)
-        patch[i] = top + part_y[i] * (bottom - top)
+    for at in range(0, row.size, LANES):
+        part_x, part_y = load(parts, 2 * at, LANES), load(parts, 2 * at + LANES, LANES)
+        top = _between(gather_pairs(pixels, corners, 2 * at), part_x)
+        bottom = _between(gather_pairs(pixels, corners, 2 * at + LANES), part_x)
+        store(row, at, top + part_y * (bottom - top))
 
 
 @inline
-def _bin_gradients(
-    patch: np.ndarray,
-    stride: int,
-    bins: int,
-    lower_bin: np.ndarray,
-    lower: np.ndarray,
-    upper: np.ndarray,
-) -> None:
-    """Share each gradient's magnitude between its two nearest directions."""
-    west, east, north, south = (
-        patch[1:],
-        patch[2 * stride + 1 :],
-        patch[stride:],
-        patch[stride + 2 :],
-    )
-    for i in range(len(patch) - 2 * stride - 2):
-        gx, gy = east[i] - west[i], south[i] - north[i]
-        place = _turns(gx, gy) * f32(bins)
-        low = np.int32(place)
-        magnitude = np.sqrt(gx * gx + gy * gy)
-        upper[i] = magnitude * (place - f32(low))
-        lower[i] = magnitude - upper[i]
-        lower_bin[i] = low if low < bins else 0
+def _between(pairs: Vector, part: Vector) -> Vector:
+    left, right = floats(every(pairs, 0, 2)), floats(every(pairs, 1, 2))
+    return left + part * (right - left)
 
 
 @inline
-def _turns(x: np.float32, y: np.float32) -> np.float32:
+def _differentiate(
+    north: np.ndarray, row: np.ndarray, south: np.ndarray, bins: int, gradients: np.ndarray
+) -> None:
+    """Write each gradient's direction, in bins, and its magnitude."""
+    for at in range(0, len(gradients) * LANES, LANES):
+        gx = load(row, at + 2 * LANES, LANES) - load(row, at, LANES)
+        gy = load(south, at + LANES, LANES) - load(north, at + LANES, LANES)
+        store(gradients, 2 * at, _turns(gx, gy) * bins)
+        store(gradients, 2 * at + LANES, sqrt(gx * gx + gy * gy))
+
+
+@inline
+def _turns(x: Vector, y: Vector) -> Vector:
     """Return atan2(y, x) as a share of the circle in [0, 1], within 0.25°."""
     ax, ay = abs(x), abs(y)
-    steep = ay > ax
-    ratio = (ax if steep else ay) / ((ay if steep else ax) + f32(1e-12))
-    turn = ratio * (f32(0.125) + f32(0.0435) * (f32(1) - ratio))
-    turn = f32(0.25) - turn if steep else turn
-    turn = f32(0.5) - turn if x < 0 else turn
-    return f32(1) - turn if y < 0 else turn
+    ratio = minimum(ax, ay) / (maximum(ax, ay) + 1e-12)
+    turn = ratio * (0.1685 - 0.0435 * ratio)
+    turn = where(ay > ax, 0.25 - turn, turn)
+    turn = where(x < 0, 0.5 - turn, turn)
+    return where(y < 0, 1 - turn, turn)
+
+
+@inline
+def _pool(
+    gradients: np.ndarray,
+    centres: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    row_weights: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Share a row of gradients among directions, and the cells of the first two rows of sums."""
+    _, columns, bins, _ = sums.shape
+    upper, lower, below = row_weights[0], row_weights[1], columns * bins * LANES
+    for first in range(0, bins, _BINS_AT_ONCE):
+        centre = load(centres, first * LANES, _WIDE)
+        wrap = f32(bins if first else bins - 1)  # the first bin also takes the end of the circle
+        left = zero = full(f32(0), _WIDE)
+        for column in range(columns + 1):
+            right = zero
+            for x in range(np.uint64(starts[column]), np.uint64(starts[column + 1])):
+                at = np.int64(x) * 2 * LANES
+                place, magnitude = load(gradients, at, LANES), load(gradients, at + LANES, LANES)
+                place = tiled(where(place > wrap, place - bins, place), _BINS_AT_ONCE)
+                magnitude = tiled(magnitude, _BINS_AT_ONCE)
+                share = maximum(magnitude - magnitude * abs(place - centre), 0)
+                left, right = left + share * weights[x, 0], right + share * weights[x, 1]
+            if column:
+                at = ((column - 1) * bins + first) * LANES
+                store(sums, at, load(sums, at, _WIDE) + left * upper)
+                store(sums, at + below, load(sums, at + below, _WIDE) + left * lower)
+            left = right

@@ -10,6 +10,7 @@ import numpy as np
 from phm_dask.features import dog
 from phm_dask.features.keypoints import Keypoints
 from phm_dask.features.pyramid import Pyramid
+from phm_dask.features.scale_space import FIRST_SIGMA, LEVELS, STEPS, gaussian_pyramid
 from phm_dask.features.sift import describe, dominant_angles
 from phm_dask.settings.features import FeatureSettings
 
@@ -24,8 +25,8 @@ _MARGIN = 2  # pixels in which the derivatives reach beyond the level
 
 def harris_hessian(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
     """Find corners and blobs, and describe them as ``dog`` points are."""
-    pyramid, contrast = dog.gaussian_pyramid(image), settings.contrast or dog.DEFAULT_CONTRAST
-    octaves = range(len(pyramid.layout) // dog.LEVELS)
+    pyramid, contrast = gaussian_pyramid(image), settings.contrast or dog.DEFAULT_CONTRAST
+    octaves = range(len(pyramid.layout) // LEVELS)
     found = np.concatenate([_regions(pyramid, octave, contrast) for octave in octaves])
     strongest = np.argsort(-found[:, 2], kind="stable")[: image.size // _PIXELS_PER_POINT]
     x, y, strength, scales, levels = found[np.sort(strongest)].T
@@ -34,24 +35,24 @@ def harris_hessian(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
     if not settings.upright:
         angles = dominant_angles(pyramid, levels, centres, scales)
     descriptors = describe(pyramid, levels, centres, _CONTEXT * scales, angles)
-    zoom = np.exp2(levels // dog.LEVELS, dtype=np.float32)
+    zoom = np.exp2(levels // LEVELS, dtype=np.float32)
     xy = np.column_stack([x * zoom, y * zoom])
     return Keypoints(xy, scales * zoom, angles, strength.copy(), descriptors)
 
 
 def _regions(pyramid: Pyramid, octave: int, contrast: float) -> np.ndarray:
     """Return float32 rows of x, y, strength, σ and level."""
-    first, rows = octave * dog.LEVELS + _FIRST_STEP, []
-    levels = range(first - 1, first + dog.STEPS + 1)
+    first, rows = octave * LEVELS + _FIRST_STEP, []
+    levels = range(first - 1, first + STEPS + 1)
     laplacians = [
-        np.abs(cv2.Laplacian(pyramid[level], cv2.CV_32F, scale=_sigma(level) ** 2))
+        np.abs(cv2.Laplacian(pyramid.greys(level), cv2.CV_32F, scale=_sigma(level) ** 2))
         for level in levels
     ]
     inner = (slice(_MARGIN, -_MARGIN),) * 2
     for step, level in enumerate(levels[1:-1]):
         finer, own, coarser = laplacians[step : step + 3]
         selected = own > np.maximum(finer, coarser)
-        for strength in _strengths(pyramid[level], _sigma(level)):
+        for strength in _strengths(pyramid.greys(level), _sigma(level)):
             peaks = (strength == cv2.dilate(strength, np.ones((3, 3)))) & (strength > contrast)
             y, x = np.add(np.nonzero((peaks & selected)[inner]), _MARGIN)
             scale = np.full((len(x), 2), [_sigma(level), level])
@@ -61,7 +62,7 @@ def _regions(pyramid: Pyramid, octave: int, contrast: float) -> np.ndarray:
 
 def _sigma(level: int) -> float:
     """Return the blur of a level, in its own pixels."""
-    return dog.FIRST_SIGMA * 2 ** (level % dog.LEVELS / dog.STEPS)
+    return FIRST_SIGMA * 2 ** (level % LEVELS / STEPS)
 
 
 def _strengths(level: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:

@@ -9,15 +9,17 @@ import cv2
 import numpy as np
 
 from phm_dask.compiled import kernel
-from phm_dask.features.gradients import Pooling, gradient_histograms
-from phm_dask.features.pyramid import Pyramid, halve
+from phm_dask.features.gradients import Pooling, gradient_histograms, unbatch
+from phm_dask.features.pyramid import GREY_LEVEL, Pyramid, halve
 from phm_dask.geometry.boxes import Boxes, centres, headings
+from phm_dask.simd import LANES, full, interleaved, load, minimum, sqrt, store
 
 BINS = 12  # directions on the full circle
 CHANNELS = 20  # the directions, their 6 opposite pairs, and local and absolute contrast
 _NOISE = 2.0  # grey levels of gradient below which a cell is nearly blank
 _BATCH = 256
-_TILE = 16  # cells
+_FOUR = 4 * LANES
+_TILE, _TILE_RIM = 20, 2  # cells; a rim completes the outer cells and their blocks
 
 _pooling = cache(Pooling.linear)
 
@@ -50,9 +52,9 @@ def hog_pyramid(image: np.ndarray) -> Pyramid:
     shapes = [image.shape, (round(image.shape[0] * 0.5**0.5), round(image.shape[1] * 0.5**0.5))]
     while min(shapes[-2]) >= 8:
         shapes.append((shapes[-2][0] // 2, shapes[-2][1] // 2))
-    pyramid = Pyramid.allocate(shapes, "hog")
-    np.copyto(pyramid[0], image)
-    np.copyto(pyramid[1], cv2.resize(image, None, fx=0.5**0.5, fy=0.5**0.5))
+    pyramid = Pyramid.allocate(shapes, "hog", np.int16)
+    pyramid.put(0, image)
+    pyramid.put(1, cv2.resize(image, None, fx=0.5**0.5, fy=0.5**0.5))
     for level in range(2, len(shapes)):
         halve(pyramid[level - 2], pyramid[level])
     return pyramid
@@ -66,18 +68,29 @@ def describe(
     A negative side mirrors the window. ``blur`` reads from that many levels coarser, as if the
     object were smaller.
     """
-    features = np.empty((len(windows), grid.rows, grid.columns, CHANNELS), np.uint8)
-    levels, frames = _frames(pyramid, windows, grid, blur)
+    features = np.empty((len(windows), grid.length), np.uint8)
+    describe_into(features, pyramid, windows, grid, blur)
+    return features.reshape(-1, grid.rows, grid.columns, CHANNELS)
+
+
+def describe_into(
+    features: np.ndarray, pyramid: Pyramid, windows: Boxes, grid: Grid, blur: np.ndarray | float
+) -> None:
+    """Write flat descriptors at the start of rows of bytes, whose length 4 divides."""
+    blur = np.full(len(windows), blur, float)
+    counts = grid.columns * grid.samples, grid.rows * grid.samples
+    levels, frames = _frames(np.ascontiguousarray(windows), *counts, blur, len(pyramid.layout))
+    rows, columns = (_pooling(cells, cells * grid.samples) for cells in (grid.rows, grid.columns))
+    noise = np.float32(GREY_LEVEL * _NOISE * grid.samples**2)
     for start in range(0, len(windows), _BATCH):
         batch = slice(start, start + _BATCH)
-        histograms = _histograms(pyramid, levels[batch], frames[batch], grid)
-        _normalise(histograms, np.float32(_NOISE * grid.samples**2), features[batch])
-    return features
+        histograms = gradient_histograms(pyramid, levels[batch], frames[batch], rows, columns, BINS)
+        unbatch(_normalised(histograms, noise), features[batch].view(np.uint32))
 
 
 def describe_image(pyramid: Pyramid, window: Boxes, grid: Grid) -> np.ndarray:
     """Like `describe` for one huge window, but in tiles that fit the cache."""
-    tile = Grid(_TILE + 2, _TILE + 2, grid.samples)  # a rim completes the outer cells
+    tile = Grid(_TILE + 2 * _TILE_RIM, _TILE + 2 * _TILE_RIM, grid.samples)
     counts = -(-grid.rows // _TILE), -(-grid.columns // _TILE)
     row, column = (np.indices(counts).reshape(2, -1) + 0.5) * _TILE
     cell = window[0, 2] / grid.columns
@@ -85,30 +98,26 @@ def describe_image(pyramid: Pyramid, window: Boxes, grid: Grid) -> np.ndarray:
     middles = centres(window) + offsets * headings(window)
     tiles = np.tile([0, 0, cell * tile.columns, cell * tile.rows, window[0, 4]], (len(middles), 1))
     tiles[:, 0], tiles[:, 1] = middles.real, middles.imag
-    cells = _histograms(pyramid, *_frames(pyramid, tiles, tile, 0), tile)[:, 1:-1, 1:-1]
-    cells = cells.reshape(*counts, _TILE, _TILE, BINS).swapaxes(1, 2)
-    cells = cells.reshape(1, counts[0] * _TILE, -1, BINS)[:, : grid.rows, : grid.columns]
-    features = np.empty((1, grid.rows, grid.columns, CHANNELS), np.uint8)
-    _normalise(np.ascontiguousarray(cells), np.float32(_NOISE * grid.samples**2), features)
-    return features[0]
+    cells = describe(pyramid, tiles, tile)[:, _TILE_RIM:-_TILE_RIM, _TILE_RIM:-_TILE_RIM]
+    cells = cells.reshape(*counts, _TILE, _TILE, CHANNELS).swapaxes(1, 2)
+    return cells.reshape(counts[0] * _TILE, -1, CHANNELS)[: grid.rows, : grid.columns].copy()
 
 
+@kernel
 def _frames(
-    pyramid: Pyramid, windows: Boxes, grid: Grid, blur: np.ndarray | float
+    windows: Boxes, across: int, down: int, blur: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Choose the level at which a step between samples is about one pixel."""
-    step_x = windows[:, 2] / (grid.columns * grid.samples)
-    step_y = windows[:, 3] / (grid.rows * grid.samples)
-    levels = np.rint(np.log2(np.abs(step_x * step_y)) + blur).astype(np.int64)
-    levels = np.minimum(np.maximum(levels, 0), len(pyramid.layout) - 1)
-    heading = headings(windows)
-    frames = np.column_stack([centres(windows), step_x * heading, 1j * step_y * heading])
-    return levels, frames * np.exp2(-0.5 * levels)[:, None]
-
-
-def _histograms(pyramid: Pyramid, levels: np.ndarray, frames: np.ndarray, grid: Grid) -> np.ndarray:
-    rows, columns = (_pooling(cells, cells * grid.samples) for cells in (grid.rows, grid.columns))
-    return gradient_histograms(pyramid, levels, frames, rows, columns, BINS)
+    """Of ``count`` levels, choose the one at which a step between samples is about one pixel."""
+    levels, frames = np.empty(len(windows), np.int64), np.empty((len(windows), 3), np.complex64)
+    for n in range(len(windows)):
+        step_x, step_y = windows[n, 2] / across, windows[n, 3] / down
+        level = np.rint(math.log2(abs(step_x * step_y)) + blur[n])
+        levels[n] = min(level, count - 1) if level > 0 else 0
+        zoom, angle = 0.5 ** (levels[n] / 2), math.radians(windows[n, 4])
+        heading = complex(math.cos(angle), math.sin(angle)) * zoom
+        frames[n, 0] = complex(windows[n, 0], windows[n, 1]) * zoom
+        frames[n, 1], frames[n, 2] = step_x * heading, 1j * step_y * heading
+    return levels, frames
 
 
 @cache
@@ -131,37 +140,39 @@ def rotated_channels(features: np.ndarray, angle: float) -> np.ndarray:
 
 
 @kernel
-def _normalise(histograms: np.ndarray, noise: np.float32, features: np.ndarray) -> None:
-    """Divide each cell by the contrast of its 3×3 block, and take square roots."""
-    _, rows, columns, _ = histograms.shape
-    energy = np.empty((rows + 2, columns + 2), np.float32)
-    ratios = np.empty((rows, columns, CHANNELS), np.float32)
-    flat = ratios.reshape(-1)
-    for n in range(len(histograms)):
+def _normalised(histograms: np.ndarray, noise: np.float32) -> np.ndarray:
+    """Divide each cell by the contrast of its 3×3 block, and take square roots.
+
+    Return them in batches, as the histograms are. Each uint32 is the bytes of four channels.
+    """
+    batches, rows, columns, _, _ = histograms.shape
+    features = np.empty((batches, rows * columns * CHANNELS // 4, 4 * LANES), np.uint8)
+    energy = np.empty((rows, columns, LANES), np.float32)
+    ratios = np.empty((CHANNELS, LANES), np.float32)
+    for n in range(batches):
+        cells, out = histograms[n], features[n]
+        for cell in range(rows * columns):
+            total = full(np.float32(0), LANES)
+            for b in range(BINS):
+                total += load(cells, (cell * BINS + b) * LANES, LANES)
+            store(energy, cell * LANES, total)
         for y in range(rows):
             for x in range(columns):
-                total = np.float32(0)
-                for b in range(BINS):
-                    total += histograms[n, y, x, b]
-                energy[y + 1, x + 1] = total
-            energy[y + 1, 0], energy[y + 1, columns + 1] = energy[y + 1, 1], energy[y + 1, columns]
-        for x in range(columns + 2):
-            energy[0, x], energy[rows + 1, x] = energy[1, x], energy[rows, x]
-        for y in range(rows):
-            for x in range(columns):
-                block = np.float32(0)
-                for dy in range(3):
-                    for dx in range(3):
-                        block += energy[y + dy, x + dx]
-                own = energy[y + 1, x + 1]
-                gain = np.float32(1) / (block / np.float32(12) + own / np.float32(4) + noise)
+                block, cell = full(np.float32(0), LANES), y * columns + x
+                for row in (max(y - 1, 0), y, min(y + 1, rows - 1)):
+                    for column in (max(x - 1, 0), x, min(x + 1, columns - 1)):
+                        block += load(energy, (row * columns + column) * LANES, LANES)
+                own = load(energy, cell * LANES, LANES)
+                gain = 1 / (block / 12 + own / 4 + noise)
                 for b in range(BINS // 2):
-                    one, opposite = histograms[n, y, x, b], histograms[n, y, x, b + BINS // 2]
-                    ratios[y, x, b], ratios[y, x, b + BINS // 2] = one * gain, opposite * gain
-                    ratios[y, x, BINS + b] = (one + opposite) * gain
-                ratios[y, x, CHANNELS - 2] = own * gain * np.float32(0.4)
-                ratios[y, x, CHANNELS - 1] = own / (own + np.float32(16) * noise)
-        out = features[n].reshape(-1)
-        for j in range(len(flat)):
-            ratio = abs(flat[j]) if flat[j] < 1 else np.float32(1)
-            out[j] = np.uint8(np.int32(np.float32(255) * np.sqrt(ratio)))
+                    one = load(cells, (cell * BINS + b) * LANES, LANES) * gain
+                    opposite = load(cells, (cell * BINS + b + BINS // 2) * LANES, LANES) * gain
+                    store(ratios, b * LANES, one)
+                    store(ratios, (b + BINS // 2) * LANES, opposite)
+                    store(ratios, (BINS + b) * LANES, one + opposite)
+                store(ratios, (CHANNELS - 2) * LANES, own * gain * 0.4)
+                store(ratios, (CHANNELS - 1) * LANES, own / (own + 16 * noise))
+                for at in range(0, CHANNELS * LANES, _FOUR):
+                    roots = 255 * sqrt(minimum(load(ratios, at, _FOUR), 1))
+                    store(out, cell * CHANNELS * LANES + at, interleaved(roots))
+    return features.view(np.uint32)

@@ -15,6 +15,8 @@ import numpy as np
 from phm_dask.errors import PhmError
 from phm_dask.features import dog
 from phm_dask.features.keypoints import Keypoints
+from phm_dask.features.pyramid import GREY_LEVEL
+from phm_dask.features.scale_space import FIRST_SIGMA, LEVELS, STEPS, gaussian_pyramid
 from phm_dask.features.sift import describe, dominant_angles
 from phm_dask.settings.features import FeatureSettings
 
@@ -73,10 +75,10 @@ def harris_laplace(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
     found = finder.detect(image) if min(image.shape) >= 16 else ()
     points = _keypoints(found, np.empty((len(found), 0)), size_in_sigmas=6, unit=1)
     points = replace(points, xy=points.xy - 0.5)  # this finder already counts from the corner
-    pyramid = dog.gaussian_pyramid(image)
-    steps = np.rint(dog.STEPS * np.log2(points.scale / dog.FIRST_SIGMA)).astype(np.int64)
-    octaves = np.clip((steps - 1) // dog.STEPS, 0, len(pyramid.layout) // dog.LEVELS - 1)
-    levels = octaves * dog.LEVELS + np.clip(steps - octaves * dog.STEPS, 0, dog.LEVELS - 2)
+    pyramid = gaussian_pyramid(image)
+    steps = np.rint(STEPS * np.log2(points.scale / FIRST_SIGMA)).astype(np.int64)
+    octaves = np.clip((steps - 1) // STEPS, 0, len(pyramid.layout) // LEVELS - 1)
+    levels = octaves * LEVELS + np.clip(steps - octaves * STEPS, 0, LEVELS - 2)
     shrink = np.exp2(-octaves, dtype=np.float32)
     centres, scales = (points.xy[:, 0] + 1j * points.xy[:, 1]) * shrink, points.scale * shrink
     angles = np.zeros_like(scales)
@@ -86,7 +88,8 @@ def harris_laplace(image: np.ndarray, settings: FeatureSettings) -> Keypoints:
     first, height, width = pyramid.layout[levels].T
     row, column = np.minimum(centres.imag, height - 1), np.minimum(centres.real, width - 1)
     pixel = first + row.astype(np.int64) * width + column.astype(np.int64)
-    strength = np.abs(pyramid.pixels[pixel + height * width] - pyramid.pixels[pixel])
+    difference = pyramid.pixels[pixel + height * width] - pyramid.pixels[pixel]
+    strength = np.abs(difference) / np.float32(GREY_LEVEL)
     descriptors = describe(pyramid, levels, centres, scales, angles)
     points = Keypoints(points.xy, points.scale, angles, strength, descriptors)
     return points[strength >= _contrast(settings)]

@@ -1,5 +1,7 @@
 """IoU of oriented boxes (eq. 18), and non-maximum suppression (NMS)."""
 
+import math
+
 import numpy as np
 
 from phm_dask.compiled import inline, kernel
@@ -20,9 +22,7 @@ def intersections(a: Boxes, b: Boxes) -> np.ndarray:
 
 def share_outside(boxes: Boxes, shape: tuple[int, ...]) -> np.ndarray:
     """Return the share of each box that lies beyond the borders of an image of this shape."""
-    image = np.array([[shape[1] / 2, shape[0] / 2, shape[1], shape[0], 0]])
-    inside = intersections(image, boxes)[0] / np.maximum(boxes[:, 2] * boxes[:, 3], 1e-12)
-    return (1 - inside).round(6)  # its last bits can differ between processes
+    return _shares_outside(_framed(boxes), float(shape[1]), float(shape[0]))
 
 
 def nms(
@@ -48,10 +48,29 @@ def nms(
 
 def _framed(boxes: Boxes) -> np.ndarray:
     """Return rows of (cx, cy, width, height, cos, sin, radius)."""
-    rows, angles = np.empty((len(boxes), 7)), np.radians(boxes[:, 4])
-    rows[:, :4], rows[:, 4], rows[:, 5] = boxes[:, :4], np.cos(angles), np.sin(angles)
-    rows[:, 6] = np.hypot(boxes[:, 2], boxes[:, 3]) / 2
+    return _frame(np.ascontiguousarray(boxes, np.float64))
+
+
+@kernel
+def _frame(boxes: Boxes) -> np.ndarray:
+    rows = np.empty((len(boxes), 7))
+    for n in range(len(boxes)):
+        for k in range(4):
+            rows[n, k] = boxes[n, k]
+        angle = math.radians(boxes[n, 4])
+        rows[n, 4], rows[n, 5] = math.cos(angle), math.sin(angle)
+        rows[n, 6] = math.sqrt(boxes[n, 2] ** 2 + boxes[n, 3] ** 2) / 2
     return rows
+
+
+@kernel
+def _shares_outside(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
+    image, work = np.array([width / 2, height / 2, width, height, 1, 0]), np.empty((2, 32, 2))
+    shares = np.zeros(len(boxes))
+    for n, (x, y, along, across, _, _, radius) in enumerate(boxes):
+        if min(x, y, width - x, height - y) < radius:
+            shares[n] = 1 - _shared_area(image, boxes[n], work) / max(along * across, 1e-12)
+    return shares
 
 
 @inline

@@ -7,10 +7,10 @@ configured scheduler if there is one, and threads otherwise.
 import dataclasses
 import sys
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import dask
 import dask.threaded
@@ -25,6 +25,8 @@ from phm_dask.graphs.threads import one_thread
 if TYPE_CHECKING:
     from dask.bag import Bag
     from distributed import Client
+
+T = TypeVar("T")
 
 _FEWEST_TASKS = 32  # so that a small job still spreads over the workers
 # A model in a graph is meant: it is one value, sent once.
@@ -87,22 +89,41 @@ def persist(*collections: Any, title: str = "") -> tuple[Any, ...]:
     return _on_cluster(client, collections, title, gather=False)
 
 
+def persist_beside(slow: Delayed | None, collection: Any, title: str) -> tuple[Any, ...]:
+    """Persist both. A cluster starts with ``slow``, and goes on with it after this returns."""
+    client = active_client()
+    if client is None or slow is None:
+        return persist(slow, collection, title=title)
+    with dask.config.set(_LARGE_GRAPHS):
+        return client.persist(slow, priority=1), *persist(collection, title=title)
+
+
+def in_background(function: Callable[..., T], *arguments: Any) -> T:
+    """Run a long task so that its worker goes on with short ones, whose data it may hold."""
+    if "distributed" in sys.modules:
+        from distributed import secede
+
+        with suppress(ValueError):  # this thread is not a worker's
+            secede()
+    return function(*arguments)
+
+
 def shared(value: object) -> Delayed:
     """Make a large value one node of a graph, so that it reaches each worker once."""
     return delayed(_without_caches(value), name=f"shared-{uuid.uuid4().hex}", traverse=False)
 
 
-def bag_of(items: Sequence[object], per_task: int = 8) -> "Bag":
+def bag_of(items: Sequence[object], per_task: int = 8, fewest_tasks: int = _FEWEST_TASKS) -> "Bag":
     """Cut items into partitions that depend on their number alone, never on the cluster."""
     from dask.bag import from_sequence
 
-    bag = from_sequence(items, partition_size=partition_size(len(items), per_task))
+    bag = from_sequence(items, partition_size=partition_size(len(items), per_task, fewest_tasks))
     # Equal paths can name changed files, so a cluster must not take this for a bag that it holds.
     return bag.map_partitions(lambda part, _: part, uuid.uuid4().hex)
 
 
-def partition_size(count: int, most: int) -> int:
-    return max(1, min(most, count // _FEWEST_TASKS))
+def partition_size(count: int, most: int, fewest_tasks: int = _FEWEST_TASKS) -> int:
+    return max(1, min(most, count // fewest_tasks))
 
 
 @contextmanager

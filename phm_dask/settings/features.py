@@ -15,6 +15,7 @@ class FeatureSettings(Section):
     zoom: float | None = Field(None, gt=0, le=4)  # images are resized by this first
     contrast: float | None = Field(None, gt=0)  # least DoG response, in grey levels of 255
     upright: bool = False  # describe without rotating to the key point's own angle
+    fixed_point: bool = True  # the scale space of `dog` is in int16, which is quicker
 
 
 class SearchSettings(Section):

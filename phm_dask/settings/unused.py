@@ -48,7 +48,7 @@ def _ignored_by_weak(settings: Settings) -> dict[str, str]:
     weak = settings.weak
     reasons = _of_other_kind(settings, _DETECTOR_GROUPS, "on a weak model", _DETECTOR_TO_WEAK)
     if weak.patches == "dense":
-        for key in ("features.extractor", "features.contrast"):
+        for key in ("features.extractor", "features.contrast", "features.fixed_point"):
             reasons[key] = "with weak.patches=dense (add weak.patches=keypoints)"
     else:
         reasons |= _ignored_by_extractor(settings)
@@ -64,7 +64,8 @@ def _ignored_by_weak(settings: Settings) -> dict[str, str]:
 def _ignored_by_extractor(settings: Settings) -> dict[str, str]:
     name = settings.features.extractor
     reason = f"with features.extractor={name}"
-    return {"features.upright": reason} if name in _ALWAYS_ORIENTED else {}
+    reasons = {"features.upright": reason} if name in _ALWAYS_ORIENTED else {}
+    return reasons if name == "dog" else reasons | {"features.fixed_point": reason}
 
 
 def _of_other_kind(

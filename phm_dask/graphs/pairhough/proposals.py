@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed, delayed
 
-from phm_dask.graphs.cluster import compute, persist, shared
+from phm_dask.graphs.cluster import compute, in_background, persist_beside, shared
 from phm_dask.graphs.pairhough.training_set import TrainingSet
 from phm_dask.pairhough.proposals.dense import DenseVoter
 from phm_dask.pairhough.proposals.table import VotingTable
@@ -33,7 +33,7 @@ def dense_voter(data: TrainingSet, budget: Budget, settings: Settings) -> Delaye
     sampler = shared(levels.patch_sampler(data.plan, data.categories, config))
     patches = data.scenes.map(lambda scene, sampler: sampler.draw(scene, seed), sampler)
     finest, least = levels.finest_level(data.examples), float(data.size_ranges.min())
-    layers = delayed(fit_layers)(patches, shared(config), seed)
+    layers = delayed(in_background)(fit_layers, patches, shared(config), seed)
     return delayed(DenseVoter)(layers, shared(data.views), finest, least, config.votes)
 
 
@@ -49,7 +49,7 @@ def train_voters(
     augmenting = data.scenes.map(
         augmentations_of, categories, counts, features, settings.pairs.context, seed
     )
-    dense, augmentations = persist(dense, augmenting, title="Key points and dense votes")
+    dense, augmentations = persist_beside(dense, augmenting, title="Key points")
 
     some = data.some(*vocabulary.SEARCHED)
     on = augmentations.map(vocabulary.object_sample, total, seed).flatten()
@@ -73,7 +73,7 @@ def train_voters(
     voter = bandwidth.tuned(voter, trial, estimators)
     if settings.ranking.refine and texture.has_few_examples(objects):
         voter = _matching(data, voter)
-    return voter, compute(dense)[0]
+    return voter, compute(dense, title="Dense votes")[0]
 
 
 def _matching(data: TrainingSet, voter: Voter) -> Voter:

@@ -36,6 +36,8 @@ from phm_dask.seeds import generator
 from phm_dask.settings import Settings
 from phm_dask.settings.features import SearchSettings
 
+_FEWEST_TASKS = 12  # each of some 40 steps has a task for each, and scheduling one takes 2 ms
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
@@ -95,11 +97,11 @@ class TrainingSet:
 
 def _read_scenes(dataset: Dataset, settings: Settings) -> tuple[Plan, db.Bag, np.ndarray]:
     """Return the plan, its scenes, and the example that each example is a near-duplicate of."""
-    seed, paths = settings.random_state, bag_of([item.image for item in dataset], per_task=64)
+    seed, paths = settings.random_state, bag_of([item.image for item in dataset], 64, _FEWEST_TASKS)
     plan = make_plan(dataset, compute(paths.map(image_shape), title="Image sizes")[0], seed)
     # The windows of one image are made together, so that it is decoded once.
     numbered = groupby(enumerate(plan.scenes), lambda item: item[1].image or item[0])
-    images = bag_of([list(windows) for _, windows in numbered])
+    images = bag_of([list(windows) for _, windows in numbered], 16, _FEWEST_TASKS)
     (scenes,) = persist(images.map(_build, plan.shrink, settings).flatten(), title="Reading images")
     pictures = delayed(np.concatenate)(scenes.map(duplicates.thumbnails))
     return plan, scenes, compute(delayed(duplicates.find_originals)(shared(plan), pictures))[0]

@@ -7,13 +7,13 @@ finds the small, dark and faint objects that have too few key points for pairs.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from phm_dask.compiled import kernel
-from phm_dask.features.channels import CELL, cell_channels
-from phm_dask.features.convolution import convolve
+from phm_dask.features.channels import CELL, LEAST_COLUMNS, MOST, QUANTUM, cell_channels
+from phm_dask.features.convolution import MOST_INT16, QuantisedLayer
 from phm_dask.geometry.boxes import Boxes
 from phm_dask.pairhough.categories import Views
 from phm_dask.pairhough.evidence import DENSE_VOTES
@@ -32,6 +32,7 @@ OUTPUTS = 16
 NO_VOTE = -4.0  # log-odds
 # The network has seen every training object, so higher scores would flatter those in calibration.
 SURE_VOTE = 0.5
+_HIDDEN_QUANTUM = 1 / 256  # activations stay far below 128
 _SMALLEST_LEVEL = 12.0  # pixels; enlarging an image further shows nothing more
 _ANGLES = np.arange(0, 360, 7.5)
 _WAVES = np.exp(1j * np.radians(np.outer(_ANGLES, HARMONICS))).view(np.float64)
@@ -42,15 +43,6 @@ _SOME_OPINION, _CLOSE = 0.15, 1.0  # of the sum of those waves, which is 3 for a
 class Layer:
     weights: np.ndarray  # (side, side, channels, filters)
     biases: np.ndarray
-
-
-def activations(layers: Sequence[Layer], channels: np.ndarray) -> list[np.ndarray]:
-    """Return a batch of channel features, and then each layer's outputs for it."""
-    maps = [channels]
-    for index, layer in enumerate(layers, 1):
-        stride = STRIDE if index == 1 else 1
-        maps.append(convolve(maps[-1], layer.weights, layer.biases, stride, index < len(layers)))
-    return maps
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,14 +80,26 @@ class DenseVoter:
     def vote(self, image: WorkingImage, size: float) -> np.ndarray:
         """Return one level's locally strongest votes, with their places and sizes in pixels."""
         cell = size / ALONG
-        rows, columns = (
-            math.ceil(side / cell / STRIDE) * STRIDE + 2 * RIM + 1 for side in image.shape
-        )
+        down, across = (math.ceil(side / cell / STRIDE) + 1 for side in image.shape)
+        rows, columns = (STRIDE * (count - 1) + 2 * RIM + 1 for count in (down, across))
+        columns = max(columns, LEAST_COLUMNS)
         grey = image.greys.resampled(
             cell / CELL, CELL * RIM + 1, (CELL * rows + 2, CELL * columns + 2)
         )
-        channels = cell_channels(grey, image.colours.resampled(cell, RIM, (rows, columns)))
-        return _local_maxima(activations(self.layers, channels[None])[-1][0], size)
+        maps = cell_channels(grey, image.colours.resampled(cell, RIM, (rows, columns)))[None]
+        for index, layer in enumerate(self._quantised):
+            maps = layer(maps, 1 if index else STRIDE)
+        return _local_maxima(np.ascontiguousarray(maps[0, :, :across]), size)
+
+    @cached_property
+    def _quantised(self) -> list[QuantisedLayer]:
+        hidden = len(self.layers) - 1
+        inputs = [(QUANTUM, MOST)] + [(_HIDDEN_QUANTUM, MOST_INT16)] * hidden
+        outputs = [*[_HIDDEN_QUANTUM] * hidden, None]
+        return [
+            QuantisedLayer.of(layer.weights, layer.biases, *given, quantum)
+            for layer, given, quantum in zip(self.layers, inputs, outputs, strict=True)
+        ]
 
     def _proposals(self, votes: np.ndarray) -> Proposals:
         """Take each vote's likeliest heading, and the others that are nearly as likely."""

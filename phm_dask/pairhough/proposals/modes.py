@@ -66,6 +66,18 @@ class VoteSpace:
         return places
 
 
+@kernel
+def as_votes(boxes: np.ndarray, views: np.ndarray) -> np.ndarray:
+    """Return rows like the votes', without weight."""
+    votes = np.zeros((len(boxes), len(VOTE)), np.float32)
+    for n in range(len(boxes)):
+        angle = math.radians(boxes[n, 4])
+        votes[n, X], votes[n, Y], votes[n, SPACE] = boxes[n, 0], boxes[n, 1], views[n]
+        votes[n, SIZE] = max(boxes[n, 2], boxes[n, 3])
+        votes[n, COS], votes[n, SIN] = math.cos(angle), math.sin(angle)
+    return votes
+
+
 def _best(values: np.ndarray, most: int, least: float, sure: float) -> np.ndarray:
     """Return the indices of the highest values. Sure ones take room of their own."""
     worthy = np.flatnonzero(values > least)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,11 +12,11 @@ from phm_dask.features.codebook import KMeansCodebook
 from phm_dask.features.coding_tree import CodingTree
 from phm_dask.features.extraction import extract
 from phm_dask.features.keypoints import Keypoints
-from phm_dask.geometry.boxes import Boxes, centres, headings, rotated, sizes
+from phm_dask.geometry.boxes import Boxes, centres, rotated, sizes
 from phm_dask.pairhough.categories import Views
 from phm_dask.pairhough.evidence import PAIR_VOTES
 from phm_dask.pairhough.folds import ALL_FOLDS
-from phm_dask.pairhough.proposals.modes import COS, SIN, SIZE, SPACE, WEIGHT, VoteSpace
+from phm_dask.pairhough.proposals.modes import COS, SIN, SIZE, SPACE, WEIGHT, VoteSpace, as_votes
 from phm_dask.pairhough.proposals.pairs import Pairs, Points, make_pairs
 from phm_dask.pairhough.proposals.source import Proposals, Search
 from phm_dask.pairhough.proposals.table import VotingTable
@@ -31,18 +31,8 @@ _TYPICAL_ODDS = 0.7  # log-odds of a mode with a typical object's density
 _MODES_PER_AREA = 0.6  # more proposals, for each smallest object that the image could hold
 
 
-def brightened(grey: np.ndarray, gamma: float) -> np.ndarray:
-    return grey if gamma == 1 else cv2.LUT(grey, _tone_curve(gamma))
-
-
-@cache
-def _tone_curve(gamma: float) -> np.ndarray:
-    curve = (np.arange(256) + 16.0) ** gamma  # the offset keeps noise in black from growing
-    return np.rint(255 * (curve - curve[0]) / np.ptp(curve)).astype(np.uint8)
-
-
 def grey_spread(image: np.ndarray) -> float:
-    return float(image[::7, ::7].std())
+    return float(cv2.meanStdDev(image[::7, ::7])[1][0, 0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +94,7 @@ class Voter:
                 features.contrast * spread / self.low_contrast, min(features.contrast, 1.0)
             )
             features = features.model_copy(update={"contrast": contrast})
-        return extract(brightened(image, self.gamma), features)
+        return extract(image, features, self.gamma)
 
     def pairs(self, image: np.ndarray) -> Pairs:
         return make_pairs(self.vocabulary.quantise(self.keypoints(image)), self.pairing)
@@ -133,9 +123,7 @@ class Voter:
 
     def support(self, space: VoteSpace, boxes: Boxes, views: np.ndarray) -> np.ndarray:
         """Return the log density of votes at any boxes."""
-        heading = headings(boxes)
-        columns = [boxes[:, :2], sizes(boxes), heading.real, heading.imag, 0 * views, views]
-        places = np.column_stack(columns).astype(np.float32)
+        places = as_votes(boxes, views)
         return np.log(space.density(places, self.bandwidth, self.density_power) + _NO_SUPPORT)
 
     def supporting_pairs(self, pairs: Pairs, size_ranges: np.ndarray, boxes: Boxes) -> Pairs:

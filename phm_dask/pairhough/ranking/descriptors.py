@@ -5,8 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
+from phm_dask.compiled import kernel
 from phm_dask.features import colour
-from phm_dask.features.hog import BINS, Grid, describe, mirror_order
+from phm_dask.features.hog import BINS, Grid, describe_into, mirror_order
 from phm_dask.geometry.boxes import Boxes, padded
 from phm_dask.pairhough.working_image import WorkingImage
 
@@ -55,10 +56,10 @@ class HogDescriptor:
         self, image: WorkingImage, boxes: Boxes, rng: np.random.Generator | None = None
     ) -> np.ndarray:
         blur = random_blur(len(boxes), rng) if rng else 0.0
-        cells = describe(image.pyramid, padded(boxes, self.margin), self.grid, blur)
-        shape = (np.log(boxes[:, 2:3] / boxes[:, 3:4]) - SHAPE_STEPS) * (255 / SHAPE_RAMP)
-        shape = np.minimum(np.maximum(shape, 0), 255).astype(np.uint8)
-        return np.hstack([cells.reshape(len(boxes), self.grid.length), shape])
+        features = np.empty((len(boxes), self.length), np.uint8)
+        describe_into(features, image.pyramid, padded(boxes, self.margin), self.grid, blur)
+        _end_with_shape(features, np.ascontiguousarray(boxes))
+        return features
 
     def mirror_order(self, top_bottom: bool) -> np.ndarray:
         return np.append(mirror_order(self.grid, top_bottom), range(self.grid.length, self.length))
@@ -73,6 +74,14 @@ class HogDescriptor:
     @property
     def cells(self) -> tuple[int, int]:
         return self.grid.rows, self.grid.columns
+
+
+@kernel
+def _end_with_shape(features: np.ndarray, boxes: Boxes) -> None:
+    for n in range(len(boxes)):
+        shape, end = np.log(boxes[n, 2] / boxes[n, 3]), features[n, -len(SHAPE_STEPS) :]
+        for k, step in enumerate(SHAPE_STEPS):
+            end[k] = min(max((shape - step) * (255 / SHAPE_RAMP), 0), 255)
 
 
 def random_blur(count: int, rng: np.random.Generator) -> np.ndarray:

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from phm_dask.columns import Columns
+from phm_dask.compiled import kernel
+from phm_dask.features.convolution import QuantisedLayer
 from phm_dask.geometry.boxes import Boxes
 from phm_dask.pairhough.categories import Mirror
 from phm_dask.pairhough.folds import ALL_FOLDS, members
@@ -37,8 +40,10 @@ class Predictions(Columns):
     @classmethod
     def mean(cls, opinions: Sequence[Self]) -> Self:
         """Average opinions on the same objects. The first one places them best."""
-        logits = np.mean([each.logits for each in opinions], axis=0)
-        return cls(opinions[0].boxes, logits, np.mean([each.margins for each in opinions], axis=0))
+        logits, margins = sum(o.logits for o in opinions), sum(o.margins for o in opinions)
+        return cls(
+            opinions[0].boxes, np.divide(logits, len(opinions)), np.divide(margins, len(opinions))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,36 +67,76 @@ class Refiner:
         mirrors: Sequence[Mirror | None] = (),
     ) -> Predictions:
         """With each class's ``mirrors``, a box and its mirror image are averaged."""
-        batches = [boxes[start : start + _BATCH] for start in range(0, len(boxes) or 1, _BATCH)]
-        described = (self.descriptor.describe(image, batch) for batch in batches)
-        answers = [self._augmented(features, fold, mirrors) for features in described]
-        outputs, margins = map(np.concatenate, zip(*answers, strict=True))
+        outputs = np.empty((len(boxes), self._width), np.float32)
+        for start in range(0, len(boxes), _BATCH):
+            features = self.descriptor.describe(image, boxes[start : start + _BATCH])
+            outputs[start : start + _BATCH] = self._augmented(features, fold, mirrors)
+        outputs, margins = outputs[:, : self._outputs], outputs[:, self._outputs :]
         moved = BoxCoder(self.descriptor.margin).decode(boxes, outputs[:, DELTAS])
         moved[:, 4] = (moved[:, 4] + 180 * (outputs[:, BACKWARDS] > _SURELY_BACKWARDS)) % 360
         return Predictions(moved, outputs[:, CLASSES], margins)
 
     def _augmented(
         self, features: np.ndarray, fold: int, mirrors: Sequence[Mirror | None]
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> np.ndarray:
         """Test-time augmentation. A mirror image has the same bytes in another order."""
-        outputs, margins = self.forward(features, fold)
-        classes = outputs[:, CLASSES].argmax(axis=1)
+        outputs = self.forward(features, fold)
+        classes = outputs[:, : self._outputs][:, CLASSES].argmax(axis=1) if any(mirrors) else None
         for mirror, reversed_deltas in _MIRRORED_DELTAS.items():
             if mirror in mirrors:
                 rows = np.array([each == mirror for each in mirrors])[classes]
-                order = self.descriptor.mirror_order(mirror == "top-bottom")
-                others, other_margins = self.forward(features[rows].take(order, axis=1), fold)
+                others = self.forward(features[rows].take(self._mirror_orders[mirror], 1), fold)
                 others[:, reversed_deltas] *= -1
                 outputs[rows] = (outputs[rows] + others) / 2
-                margins[rows] = (margins[rows] + other_margins) / 2
-        return outputs, margins
+        return outputs
 
-    def forward(self, features: np.ndarray, fold: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the MLP's outputs and the SVMs' margins."""
+    def forward(self, features: np.ndarray, fold: int) -> np.ndarray:
+        """Return the MLP's outputs, followed by the SVMs' margins."""
         chosen = members(fold, len(self.biases))
-        weights, biases = self.weights[chosen], self.biases[chosen]
-        sums = features.astype(np.float32) @ weights.reshape(biases.size, -1).T + biases.ravel()
-        sums, hidden = sums.reshape(-1, *biases.shape).swapaxes(0, 1), self.output_weights.shape[2]
-        outputs = np.maximum(sums[..., :hidden], 0) @ self.output_weights[chosen].mT
-        outputs += self.output_biases[chosen, None]
-        return outputs.sum(axis=0) / len(biases), sums[..., hidden:].sum(axis=0) / len(biases)
+        sums = self._first_layer(chosen)(features.astype(np.int16)[None, None])[0, 0]
+        weights, biases = self.output_weights[chosen], self.output_biases[chosen]
+        return _mean_outputs(sums, weights, biases, self.biases.shape[1])
+
+    def _first_layer(self, chosen: slice) -> QuantisedLayer:
+        """Return the hidden units and SVMs of the chosen members as one layer."""
+        if chosen.start not in self._first_layers:
+            weights, biases = np.concatenate(self.weights[chosen]), self.biases[chosen].ravel()
+            layer = QuantisedLayer.of(weights.T[None, None], biases, quantum=1, most=255)
+            self._first_layers[chosen.start] = layer
+        return self._first_layers[chosen.start]
+
+    @cached_property
+    def _first_layers(self) -> dict[int | None, QuantisedLayer]:
+        return {}
+
+    @cached_property
+    def _mirror_orders(self) -> dict[str, np.ndarray]:
+        return {m: self.descriptor.mirror_order(m == "top-bottom") for m in _MIRRORED_DELTAS}
+
+    @property
+    def _outputs(self) -> int:
+        return self.output_biases.shape[1]
+
+    @property
+    def _width(self) -> int:
+        return self._outputs + self.biases.shape[1] - self.output_weights.shape[2]
+
+
+@kernel
+def _mean_outputs(
+    sums: np.ndarray, weights: np.ndarray, biases: np.ndarray, step: int
+) -> np.ndarray:
+    """Apply ReLU and the output layer, and average the members, whose sums lie ``step`` apart."""
+    count, outputs, hidden = weights.shape
+    means, share = np.zeros((len(sums), outputs + step - hidden), np.float32), np.float32(1 / count)
+    for n in range(len(sums)):
+        for member in range(count):
+            own = sums[n, member * step :]
+            for j in range(outputs):
+                total = biases[member, j]
+                for k in range(hidden):
+                    total += (own[k] if own[k] > 0 else np.float32(0)) * weights[member, j, k]
+                means[n, j] += share * total
+            for view in range(step - hidden):
+                means[n, outputs + view] += share * own[hidden + view]
+    return means

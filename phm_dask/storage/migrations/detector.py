@@ -13,6 +13,7 @@ def from_1(manifest: Manifest) -> None:
 
     voter, settings = model["voter"]["fields"], manifest["settings"]
     voter |= {"gamma": 1.0, "chance_density": {"float": "inf"}}
+    voter["features"]["settings"]["fixed_point"] = False
     for pairs in (voter["pairing"]["settings"], settings["pairs"]):
         pairs |= {"partners": 32, "nearest_first": False, "proposals": 200}
     settings["voting"]["dense"] = False

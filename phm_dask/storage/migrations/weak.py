@@ -18,6 +18,8 @@ def from_1(manifest: Manifest) -> None:
     encoder = root["fields"]["encoder"]["fields"]
     encoder["extractor"] = encoder.pop("describer")
     encoder["extractor"]["fields"]["oblique_padding"] = False
+    for record in find_records(root, "FeatureSettings"):
+        record["settings"]["fixed_point"] = False
     root["fields"] |= {"for_grey": None, "pretrained": None, "network_gain": None}
     weak = manifest["settings"]["weak"]
     for locator in find_records(root, "SubwindowLocator"):

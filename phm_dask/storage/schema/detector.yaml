@@ -225,6 +225,7 @@ constants:
   phm_dask.pairhough.ranking.refiner:BACKWARDS: 5
   phm_dask.features.channels:CELL: 3
   phm_dask.features.channels:CHANNELS: 12
+  phm_dask.features.channels:QUANTUM: 0.03125
   phm_dask.features.channels:_SURROUNDINGS: 5
   phm_dask.features.channels:_NOISE: 1.2
   phm_dask.features.channels:_HALF_CHROMA: 24.0

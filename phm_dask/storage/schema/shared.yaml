@@ -40,7 +40,7 @@ constants:
   phm_dask.features.hog:BINS: 12
   phm_dask.features.hog:CHANNELS: 20
   phm_dask.features.hog:_NOISE: 2.0
-  phm_dask.features.dog:STEPS: 3
-  phm_dask.features.dog:FIRST_SIGMA: 0.9
-  phm_dask.features.dog:_CAMERA_SIGMA: 0.5
+  phm_dask.features.scale_space:STEPS: 3
+  phm_dask.features.scale_space:FIRST_SIGMA: 0.9
+  phm_dask.features.scale_space:_CAMERA_SIGMA: 0.5
   phm_dask.features.sift:_ANGLE_BINS: 24

@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 
 from phm_dask.compiled import kernel
-from phm_dask.features.channels import CHANNELS
-from phm_dask.features.convolution import input_gradient, weight_gradient
-from phm_dask.pairhough.proposals.dense import OUTPUTS, SCORE, STRIDE, Layer, activations
+from phm_dask.features.channels import CHANNELS, QUANTUM
+from phm_dask.features.convolution import convolve, input_gradient, weight_gradient
+from phm_dask.pairhough.proposals.dense import OUTPUTS, SCORE, STRIDE, Layer
 from phm_dask.pairhough.training.adam import Adam
-from phm_dask.pairhough.training.dense.patches import QUANTUM, TARGETS, Patches
+from phm_dask.pairhough.training.dense.patches import TARGETS, Patches
 from phm_dask.seeds import generator
 
 _BATCH = 12
@@ -67,6 +67,15 @@ def _random_layers(filters: Sequence[int], rng: np.random.Generator) -> tuple[La
     layers[-1].weights[:] *= 0.3
     layers[-1].biases[SCORE] = -2.5  # nearly all votes are background
     return layers
+
+
+def activations(layers: Sequence[Layer], channels: np.ndarray) -> list[np.ndarray]:
+    """Return a batch of channel features, and then each layer's outputs for it."""
+    maps = [channels]
+    for index, layer in enumerate(layers, 1):
+        stride = STRIDE if index == 1 else 1
+        maps.append(convolve(maps[-1], layer.weights, layer.biases, stride, index < len(layers)))
+    return maps
 
 
 def gradients(

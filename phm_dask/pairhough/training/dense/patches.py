@@ -21,7 +21,6 @@ from phm_dask.pairhough.training.scenes.scene import Scene
 from phm_dask.seeds import generator
 
 VOTES = 10  # across a patch
-QUANTUM = 1 / 32  # of the stored channel features
 TARGETS = HEADING + 2 * len(HARMONICS)
 _CELLS = STRIDE * (VOTES - 1) + 2 * RIM + 1
 _OWN_SIZES = (-0.65, 0.45)  # octaves from a level's size, of the objects that it must find
@@ -81,7 +80,7 @@ class PatchSampler:
             if edges[n] < VOTES:  # as beyond an image's border
                 last = STRIDE * edges[n] + RIM - 1
                 grey[CELL * last + CELL :], colour[last:] = grey[CELL * last + CELL], colour[last]
-            _quantise(cell_channels(grey, colour).reshape(-1), channels[n].reshape(-1))
+            channels[n] = cell_channels(grey, colour)
         truth, kinds = scene.truth, [self.categories[index] for index in scene.truth.classes]
         symmetry = np.array([kind.symmetry for kind in kinds], np.int64)
         # The mirror image of a heading: itself, its opposite, or nothing for a handed object.
@@ -91,12 +90,6 @@ class PatchSampler:
         targets = _targets(truth.boxes, truth.examples, symmetry, flips, places, across, down)
         targets[np.arange(VOTES) >= edges[:, None]] = np.nan
         return Patches(channels, targets.astype(np.float16))
-
-
-@kernel
-def _quantise(values: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(values)):
-        out[i] = np.int8(min(max(np.rint(values[i] * np.float32(1 / QUANTUM)), -127), 127))
 
 
 @kernel

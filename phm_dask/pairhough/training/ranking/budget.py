@@ -19,6 +19,7 @@ from phm_dask.pairhough.training.ranking.template_configs import template_config
 from phm_dask.pairhough.training.scenes.plan import Plan, share_out
 from phm_dask.settings import Settings
 from phm_dask.settings.detector import RankingSettings
+from phm_dask.simd import LANES
 
 _SCENE_AUGMENTATIONS = 120  # at least, over all scenes
 _COLOUR_SAMPLES, _COLOUR_STEPS, _COLOUR_MARGIN = 14_000, 700, 0.25
@@ -57,10 +58,10 @@ class Budget:
 RIGID = Budget(
     DenseConfig((16, 16, 32), 3500, 8000, 7000, votes=160),
     (
-        RefinerSize(42, 3, 0.3, 72, 3200, 56_000, 36_000),
-        RefinerSize(72, 5, 0.1, 56, 1300, 36_000, 30_000),
+        RefinerSize(42, 3, 0.3, 80, 3200, 56_000, 36_000),
+        RefinerSize(72, 5, 0.1, 64, 1300, 36_000, 30_000),
         RefinerSize(
-            72, 4, 0.7, 40, 1100, 24_000, 26_000
+            72, 4, 0.7, 48, 1100, 24_000, 26_000
         ),  # its surroundings make it err differently
     ),
     Cascade(150, (2.3, 1.9, 0.9), -8.5),
@@ -74,8 +75,8 @@ VARIED = Budget(
     DenseConfig((32, 32, 48), 12_000, 16_000, 12_000, votes=600),
     (
         RefinerSize(48, 4, 0.3, 96, 2500, 45_000, 60_000),
-        RefinerSize(90, 5, 0.1, 152, 3600, 56_000, 95_000),
-        RefinerSize(110, 4, 0.55, 152, 3600, 56_000, 95_000),
+        RefinerSize(90, 5, 0.1, 160, 3600, 56_000, 95_000),
+        RefinerSize(110, 4, 0.55, 160, 3600, 56_000, 95_000),
     ),
     Cascade(700, (4.5, 3.2, 1.5), -9.0),
     widest=1,
@@ -137,7 +138,7 @@ def refiner_configs(
                 *((EXACT, 0.55, 0.85) if index else (ROUGH, 1.1, 0.3)),
                 share_out(size.positives, objects),
                 size.negatives,
-                hidden=8 * round(size.hidden * growth / 8),
+                hidden=LANES * round(size.hidden * growth / LANES),
                 steps=int(np.ceil(size.steps * patience * settings.effort)),
             )
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phm_dask.compiled import kernel
+from phm_dask.features.convolution import rounded_product
 from phm_dask.features.hog import CHANNELS
 from phm_dask.pairhough.ranking.descriptors import BoxDescriptor
 from phm_dask.pairhough.ranking.refiner import BACKWARDS, CLASSES, DELTAS, Refiner
@@ -12,6 +13,7 @@ from phm_dask.pairhough.training.adam import Adam
 from phm_dask.pairhough.training.ranking.samples import RefinerConfig, Samples
 from phm_dask.pairhough.training.ranking.targets import UNKNOWN
 from phm_dask.seeds import generator
+from phm_dask.simd import prefetch
 
 _BATCH = 128
 _RATE = 0.001
@@ -21,14 +23,17 @@ _OCCLUDED = 0.25  # share of samples in which a block of cells comes from anothe
 _REGRESSION_WEIGHT = 0.5
 _FIRST_CLASS, _DELTA_COUNT = CLASSES.start, DELTAS.stop  # numba cannot read slices
 _SCALE = 1 / 64  # brings the bytes near unit spread
+_KEPT_SCALE = _SCALE / (1 - _DROPOUT)
+_ONE = round(1 / _KEPT_SCALE)  # the input that the biases multiply
+_WEIGHT_UNIT, _ERROR_UNIT = 2.0**-14, 2.0**-13  # the hidden layer's products are in int16
 
 
 @dataclass(frozen=True, eq=False)
 class Mlp:
-    """Each layer's last column is its bias. Inputs are centred and scaled."""
+    """Inputs are centred bytes, `_ONE` and 0. The last hidden unit is always 1."""
 
-    hidden: np.ndarray
-    output: np.ndarray
+    hidden: np.ndarray  # (inputs, units)
+    output: np.ndarray  # (outputs, units)
 
 
 def new_ensemble(config: RefinerConfig, classes: int, seed: int) -> list[Mlp]:
@@ -36,8 +41,8 @@ def new_ensemble(config: RefinerConfig, classes: int, seed: int) -> list[Mlp]:
     inputs, hidden, ensemble = config.descriptor.length, config.hidden, []
     for fold in range(len(config.folds)):
         rng = generator(seed, "member", inputs, fold)
-        first = rng.normal(0, inputs**-0.5, (hidden, inputs + 1))
-        second = rng.normal(0, 0.3 * hidden**-0.5, (CLASSES.start + classes, hidden + 1))
+        first = rng.normal(0, inputs**-0.5, (inputs + 2, hidden))
+        second = rng.normal(0, 0.3 * hidden**-0.5, (CLASSES.start + classes, hidden))
         ensemble.append(Mlp(first.astype(np.float32), second.astype(np.float32)))
     return ensemble
 
@@ -47,11 +52,13 @@ def as_refiner(
 ) -> Refiner:
     """Fold the scaling of the inputs into the hidden layer, and append each view's SVM to it."""
     hidden, output = np.array([m.hidden for m in mlps]), np.array([m.output for m in mlps])
-    weights = hidden[..., :-1] * np.float32(_SCALE)
-    biases = hidden[..., -1] - weights @ descriptor.usual
+    weights = hidden[:, :-2, :-1].mT * np.float32(_SCALE)
+    biases = hidden[:, -2, :-1] * np.float32(_ONE * _KEPT_SCALE) - weights @ descriptor.usual
     weights = np.concatenate([weights, *(w[:, None] for w, _ in svms)], axis=1)
     biases = np.column_stack([biases, *(b for _, b in svms)])
-    return Refiner(descriptor, weights, biases, output[..., :-1].copy(), output[..., -1].copy())
+    return Refiner(
+        descriptor, weights.copy(), biases, output[..., :-1].copy(), output[..., -1].copy()
+    )
 
 
 def train_mlp(
@@ -71,9 +78,10 @@ def train_mlp(
     epochs = [rng.permutation(rows) for _ in range(steps * _BATCH // len(rows) + 1)]
     batches = np.resize(np.concatenate(epochs), (steps, _BATCH))
     adam = Adam([mlp.hidden, mlp.output], _DECAY)
-    inputs = np.ones((_BATCH, mlp.hidden.shape[1]), np.float32)
-    keep = (rng.random(4 * inputs.shape[1]) > _DROPOUT) * np.float32(_SCALE / (1 - _DROPOUT))
-    centres = descriptor.usual
+    inputs = np.zeros((_BATCH, len(mlp.hidden)), np.int16)
+    inputs[:, -2] = _ONE
+    keep = (rng.random(4 * inputs.shape[1]) > _DROPOUT).astype(np.int16)
+    centres = descriptor.usual.astype(np.int16)
     targets = samples.classes, samples.fits, samples.backwards, samples.deltas
     shape = descriptor.cells
     for step, batch in enumerate(batches, 1):
@@ -92,18 +100,21 @@ def gradients(
     backwards: np.ndarray,
     deltas: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each layer's gradient of the summed loss. The inputs' last column is 1.
+    """Return each layer's gradient of the summed loss.
 
     The loss is cross-entropy for the class and the heading, and Huber's for the correction. Each
     part counts only where its target is known.
     """
-    hidden = np.ones((len(inputs), mlp.output.shape[1]), inputs.dtype)
-    np.maximum(inputs @ mlp.hidden.T, 0, out=hidden[:, :-1])
+    hidden = np.maximum(rounded_product(inputs, mlp.hidden, _WEIGHT_UNIT, False), 0)
+    hidden *= _KEPT_SCALE
+    hidden[:, -1] = 1
     errors = hidden @ mlp.output.T
     _errors(errors, classes, fits, backwards, deltas)
-    hidden_errors = errors @ mlp.output[:, :-1]
-    hidden_errors *= hidden[:, :-1] > 0
-    return hidden_errors.T @ inputs, errors.T @ hidden
+    hidden_errors = errors @ mlp.output
+    hidden_errors *= (hidden > 0) * np.float32(_KEPT_SCALE)
+    hidden_errors[:, -1] = 0
+    unit = _ERROR_UNIT * _KEPT_SCALE
+    return rounded_product(inputs, hidden_errors, unit, True), errors.T @ hidden
 
 
 @kernel
@@ -150,10 +161,11 @@ def _augment(
     """Fill the inputs, with dropout, and with a block of cells hidden by another sample's."""
     length = features.shape[1]
     for n in range(len(batch)):
+        prefetch(features[batch[min(n + 2, len(batch) - 1)]])
         mask = keep[int(draws[n, 0] * (len(keep) - length)) :]
         source, target = features[batch[n]], inputs[n]
         for j in range(length):
-            target[j] = (np.float32(source[j]) - centres[j]) * mask[j]
+            target[j] = (source[j] - centres[j]) * mask[j]
         if rows and draws[n, 1] < _OCCLUDED:
             height, width = 1 + int(draws[n, 2] * rows * 0.6), 1 + int(draws[n, 3] * columns * 0.6)
             top = int(draws[n, 4] * (rows - height + 1))
@@ -162,4 +174,4 @@ def _augment(
             for y in range(top, top + height):
                 first = (y * columns + left) * CHANNELS
                 for j in range(np.uint64(first), np.uint64(first + width * CHANNELS)):
-                    target[j] = (np.float32(source[j]) - centres[j]) * mask[j]
+                    target[j] = (source[j] - centres[j]) * mask[j]

@@ -14,6 +14,7 @@ from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.templates import HogTemplate, TemplateGrid
 from phm_dask.pairhough.training.ranking.samples import Samples
 from phm_dask.pairhough.training.ranking.targets import BACKGROUND
+from phm_dask.simd import prefetch
 
 _REGULARITY = 80.0  # C times the number of samples, for features from 0 to 1
 _BIAS_FEATURE = 3.0
@@ -73,7 +74,8 @@ def _descend(
     duals: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    for n in order:
+    for visit, n in enumerate(order):
+        prefetch(features[order[min(visit + 2, len(order) - 1)]])
         product, norm = np.float32(0), np.float32(0)
         for j in range(len(mean)):
             value = np.float32(features[n, j]) - mean[j]

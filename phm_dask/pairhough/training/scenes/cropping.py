@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from phm_dask.features.pyramid import resized
+from phm_dask.features.pyramid import quickly_resized
 from phm_dask.geometry.boxes import Boxes, transformed
 
 
@@ -16,7 +16,7 @@ def cut_out(
     reach = math.hypot(*shape) / 2 / zoom + 2
     corner = np.clip(box[0, :2] - reach, 0, np.array(image.shape[1::-1]) - 1).astype(int)
     right, bottom = np.maximum(box[0, :2] + reach, corner + 1).astype(int)
-    crop = resized(image[corner[1] : bottom, corner[0] : right], zoom)
+    crop = quickly_resized(image[corner[1] : bottom, corner[0] : right], zoom)
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
     rotation, middle = np.array([[cos, -sin], [sin, cos]]), np.array(shape[::-1]) / 2
     # OpenCV puts the first pixel's centre at 0.

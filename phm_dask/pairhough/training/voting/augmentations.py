@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phm_dask.features.extraction import extract
+from phm_dask.features.extraction import brightened, extract
 from phm_dask.features.keypoints import Keypoints
 from phm_dask.geometry.boxes import Boxes, axis_aligned_sides, padded, rotated, sizes
 from phm_dask.pairhough.categories import Category
-from phm_dask.pairhough.proposals.voter import brightened
 from phm_dask.pairhough.training.scenes.cropping import cut_out
 from phm_dask.pairhough.training.scenes.distortion import distort
 from phm_dask.pairhough.training.scenes.plan import ample_extent, share_out

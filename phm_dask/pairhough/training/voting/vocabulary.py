@@ -13,7 +13,7 @@ from phm_dask.features.coding_tree import CodingTree, fit_coding_tree
 from phm_dask.features.extraction import extract
 from phm_dask.features.keypoints import Keypoints
 from phm_dask.geometry.boxes import Boxes, local_coordinates, sizes
-from phm_dask.pairhough.proposals.voter import Vocabulary, brightened
+from phm_dask.pairhough.proposals.voter import Vocabulary
 from phm_dask.pairhough.training.scenes.scene import Scene, covered
 from phm_dask.pairhough.training.voting.augmentations import GAMMA, SceneAugmentations
 from phm_dask.pairhough.training.voting.texture import has_few_examples
@@ -43,7 +43,7 @@ def object_sample(scene: SceneAugmentations, total: int, seed: int) -> list[Word
 def background_sample(scene: Scene, features: FeatureSettings, total: int, seed: int) -> WordSample:
     """Return one scene's share of the key points off objects, out of ``total`` scenes."""
     rng, most = generator(seed, "background words", scene.index), _SAMPLE // total
-    points = extract(brightened(scene.working.grey, GAMMA), features)
+    points = extract(scene.working.grey, features, GAMMA)
     points = points[~covered(scene.truth.boxes, points.xy, 0.1)]
     return _sample(points, None, most, rng)
 
