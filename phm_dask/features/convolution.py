@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from phm_dask.compiled import kernel
-from phm_dask.simd import LANES, floats, full, load, maximum, minimum, multiply_add, store
+from phm_dask.simd import LANES, floats, full, load, maximum, minimum, multiply_add, store, where
 
 MOST_INT16 = 2**15 - 1
 _ROWS = 6  # of the product that are summed together: as many as AVX2's registers hold
@@ -97,18 +97,53 @@ def convolve(
 
 
 @kernel
-def weight_gradient(inputs: np.ndarray, errors: np.ndarray, side: int, stride: int) -> np.ndarray:
-    """Return the gradient of `convolve`'s weights, given that of its outputs."""
+def weight_gradient(
+    inputs: np.ndarray, active: np.ndarray, errors: np.ndarray, side: int, stride: int
+) -> np.ndarray:
+    """Return the gradient of `convolve`'s weights.
+
+    That of its outputs is sparse: ``errors`` has a row for each ``active`` place, counted flat.
+    """
     places, taps, _, _ = _offsets(inputs.shape, side, stride)
-    filters, flat = errors.shape[3], inputs.reshape(-1)
+    places, filters, flat = places[active], errors.shape[1], inputs.reshape(-1)
     total = np.zeros(len(taps) * filters, np.float32)
     part = np.empty_like(total)
     zeros, ones = np.zeros(filters, np.float32), np.ones(filters, np.float32)
     for start in range(0, len(places), _RUN):
         some, run = errors.reshape(-1)[start * filters :], places[start : start + _RUN]
         _product(flat, taps, run, some, (filters, 1), ones, zeros, _ANY, part)
-        total += part
+        for i in range(len(total)):
+            total[i] += part[i]
     return total.reshape(side, side, inputs.shape[3], filters)
+
+
+@kernel
+def input_gradient(
+    inputs: np.ndarray, active: np.ndarray, errors: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take a sparse gradient back through `convolve` at stride 1, and through the ReLU before it.
+
+    ``weights`` is (filters, side, side, channels), and 16 divides the channels.
+    """
+    (filters, side, _, channels), length = weights.shape, weights[0].size
+    places, taps, _, _ = _offsets(inputs.shape, side, 1)
+    flipped, zeros = weights.reshape(1, 1, filters, length), np.zeros(length, np.float32)
+    patches = convolve(errors.reshape(1, 1, len(errors), filters), flipped, zeros, 1, False)
+    rows = np.full(inputs.size // channels, -1)  # of each input place, in the result
+    reached, count = np.empty(len(rows), np.int64), 0
+    sums = np.empty((len(rows), channels), np.float32)
+    for n in range(len(active)):
+        for tap in range(0, length, channels):
+            at = np.int64(places[active[n]] + taps[tap])
+            place = at // channels
+            is_new = rows[place] < 0
+            if is_new:
+                rows[place], reached[count], count = count, place, count + 1
+            for k in range(0, channels, LANES):
+                own = load(patches, n * length + tap + k, LANES)
+                own, target = where(load(inputs, at + k, LANES) > 0, own, 0), rows[place] * channels
+                store(sums, target + k, own if is_new else own + load(sums, target + k, LANES))
+    return reached[:count], sums[:count]
 
 
 @kernel
@@ -144,15 +179,6 @@ def _paired(matrix: np.ndarray, unit: float) -> np.ndarray:
             high = np.rint(min(max(np.float32(matrix[2 * m + 1, j]) * scale, -most), most))
             pairs[m, j] = np.int32(low) & 0xFFFF | np.int32(high) << 16
     return pairs
-
-
-def input_gradient(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the gradient of the inputs of `convolve` at stride 1. 16 divides their channels."""
-    rim, (count, height, width, filters) = len(weights) - 1, errors.shape
-    padded = np.zeros((count, height + 2 * rim, width + 2 * rim, filters), np.float32)
-    padded[:, rim : rim + height, rim : rim + width] = errors
-    flipped = np.ascontiguousarray(weights[::-1, ::-1].swapaxes(2, 3))
-    return convolve(padded, flipped, np.zeros(weights.shape[2], np.float32), 1, False)
 
 
 @kernel

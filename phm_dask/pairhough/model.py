@@ -33,6 +33,8 @@ from phm_dask.settings.features import SearchSettings
 _MOST_INSIDE = 0.8  # share of a box that may lie in a better one of its class
 _IOU_ACROSS_CLASSES = 0.5  # above this, boxes of different classes claim the same object
 _SHORTLIST_IOU = 0.5  # keeps more objects within reach than 0.4 does, and as many as 0.7
+_NESTED_IOU, _CONCENTRIC = 0.3, 0.15  # the latter is a share of the shorter side
+_RULED_OUT = 0.01  # a probability
 _VOTING_IOU, _VOTING_ANGLE = 0.55, 30.0  # boxes this close to a winner help to place it
 
 
@@ -75,12 +77,13 @@ class PairHoughModel:
         working = self.working_image(image)
         (proposed,) = self.propose(working, search, [ALL_FOLDS])
         candidates = self.in_range(self.rank(working, proposed, ALL_FOLDS), search)
-        if not self.rescorer:
-            return self.report(self.soft_nms(candidates))
-        moved = self.rescorer.rescore(working, self.shortlist(candidates))
-        found = self.soft_nms(self.in_range(self.inside(moved, working.shape), search))
-        others = self.in_range(self.rescorer.runners_up(found, self.nms_decay), search)
-        return self.report(Candidates.concatenate([found, others]))
+        if self.rescorer:
+            moved = self.rescorer.rescore(working, self.shortlist(candidates))
+            candidates = self.in_range(self.inside(moved, working.shape), search)
+        found = self.soft_nms(candidates)
+        if self.nms_decay and len(self.categories) > 1:
+            found = Candidates.concatenate([found, self.in_range(self.runners_up(found), search)])
+        return self.report(found)
 
     def working_image(self, image: Image) -> WorkingImage:
         source = image if self.uses_colour else Image(image.grey)
@@ -106,7 +109,7 @@ class PairHoughModel:
         """Thin out the ranker's candidates less than NMS would, so that a network has a choice."""
         candidates = self.as_one_column(candidates)
         best = nms(candidates.boxes, candidates.evidence[:, 0], _SHORTLIST_IOU)
-        boxes = _box_voting(candidates.boxes, candidates.evidence[:, 0], best)
+        boxes = _box_voting(candidates.boxes, candidates.evidence[:, 0], best, nested=True)
         return replace(candidates[best], boxes=boxes)
 
     def as_one_column(self, candidates: Candidates) -> Candidates:
@@ -142,7 +145,10 @@ class PairHoughModel:
         for index in np.unique(candidates.classes):
             own = np.flatnonzero(candidates.classes == index)
             best = nms(boxes[own], odds[own], self.max_iou, _MOST_INSIDE)
-            kept[own[best]], boxes[own[best]] = True, _box_voting(boxes[own], odds[own], best)
+            kept[own[best]], boxes[own[best]] = (
+                True,
+                _box_voting(boxes[own], odds[own], best, self.nms_decay > 0),
+            )
         candidates = replace(candidates, boxes=boxes)[kept]
         return candidates[nms(candidates.boxes, odds[kept], _IOU_ACROSS_CLASSES)]
 
@@ -155,6 +161,16 @@ class PairHoughModel:
         rest = rest[nms(rest.boxes, self.calibration.log_odds(rest.evidence), self.max_iou)]
         rest = replace(rest, certainty=rest.certainty * self.nms_decay)
         return Candidates.concatenate([winners, rest])
+
+    def runners_up(self, found: Candidates) -> Candidates:
+        """Return likely objects again under their second class, where that is not ruled out."""
+        logits = found.class_evidence @ (self.rescorer or self.ranker).class_weights
+        rows = np.arange(len(found))
+        ratios = np.exp(logits - logits[rows, found.classes, None])
+        ratios[rows, found.classes] = 0
+        chances = found.certainty * ratios.max(axis=1)
+        second = replace(found, classes=ratios.argmax(axis=1), certainty=self.nms_decay * chances)
+        return second[chances * self.calibration.probability(found.evidence) > _RULED_OUT]
 
     def report(self, candidates: Candidates) -> Detections:
         scores = self.calibration.probability(candidates.evidence) * candidates.certainty
@@ -194,13 +210,22 @@ class PairHoughModel:
         return facts | (self.network_gain.facts("AP50") if self.network_gain else {})
 
 
-def _box_voting(boxes: Boxes, odds: np.ndarray, best: np.ndarray) -> Boxes:
-    """Return the ``best`` boxes, each averaged with the boxes that nearly coincide with it."""
-    winners, others = np.nonzero(iou(boxes[best], boxes) > _VOTING_IOU)
-    offsets = boxes[others] - boxes[best[winners]]
+def _box_voting(boxes: Boxes, odds: np.ndarray, best: np.ndarray, nested: bool) -> Boxes:
+    """Return the ``best`` boxes, each averaged with the boxes that nearly coincide with it.
+
+    People draw some objects by an inner outline and some by an outer one. A likely ``nested``
+    box, which has the same centre and another size, therefore counts too.
+    """
+    overlaps = iou(boxes[best], boxes)
+    winners, others = np.nonzero(overlaps > (_NESTED_IOU if nested else _VOTING_IOU))
+    theirs = boxes[best[winners]]
+    offsets = boxes[others] - theirs
     offsets[:, 4] = angle_error(offsets[:, 4], 0)
+    agree = np.hypot(offsets[:, 0], offsets[:, 1]) < _CONCENTRIC * theirs[:, 2:4].min(axis=1)
+    agree &= odds[others] > 0
+    agree |= overlaps[winners, others] > _VOTING_IOU
     lead = np.maximum(odds[best[winners]] - odds[others], 0)
-    weights = np.exp(-0.5 * lead) * (np.abs(offsets[:, 4]) < _VOTING_ANGLE)
+    weights = np.exp(-0.5 * lead) * agree * (np.abs(offsets[:, 4]) < _VOTING_ANGLE)
     shifts = np.zeros((len(best), 5))
     np.add.at(shifts, winners, offsets * weights[:, None])
     return as_boxes(boxes[best] + shifts / np.bincount(winners, weights, len(best))[:, None])

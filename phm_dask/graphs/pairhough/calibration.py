@@ -49,7 +49,7 @@ def _best_trial(training: RankerTraining) -> _Trial:
     """Take the wide cascade only where held-out objects clearly gain by it."""
     data = training.data
     first, *wider = budgets.cascades_to_try(
-        training.budget, len(data.examples), data.different_scenes
+        training.budget, float(data.counts.mean()), data.different_scenes
     )
     narrow = _trial(training, first)
     if not (wider and training.refiners and budgets.may_gain(narrow.quality)):

@@ -15,13 +15,13 @@ from phm_dask.graphs.cluster import compute, persist, shared
 from phm_dask.graphs.pairhough.training_set import TrainingSet
 from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.model import PairHoughModel
-from phm_dask.pairhough.pretrained.descriptor import NetworkDescriptor
 from phm_dask.pairhough.pretrained.rescorer import EVIDENCE, Rescorer, Room
 from phm_dask.pairhough.summary import Quality
 from phm_dask.pairhough.training.pretrained.effort import choose_effort
 from phm_dask.pairhough.training.pretrained.heads import Heads, fit_member
 from phm_dask.pairhough.training.pretrained.samples import Sampler, Samples, quotas
 from phm_dask.pairhough.training.pretrained.shortlists import Shortlist
+from phm_dask.pairhough.training.scenes.copy_paste import Cutout
 from phm_dask.pairhough.training.scenes.scene import Scene
 from phm_dask.pairhough.training.validation.out_of_fold import Coverage, Outcomes
 from phm_dask.pairhough.training.validation.probabilities import Prior, Priors
@@ -29,8 +29,7 @@ from phm_dask.pairhough.training.validation.quality import measure
 from phm_dask.pairhough.training.validation.weighing import Weighing
 
 _SCENES, _PIXELS = 700, 200e6  # that are searched, at most
-_SEARCHES, _MOST_REPEATS = 180, 5  # few scenes are searched under several conditions each
-_NEIGHBOUR_SCENES, _NEIGHBOURS_EACH = 48, 8
+_SEARCHES, _MOST_REPEATS = 240, 6  # few scenes are searched under several conditions each
 # For an object, and for its class, by the columns of `EVIDENCE`.
 _PLAIN = ((Prior(1.0, 0.2),), (Prior(1.0, 0.2),))
 _JOINED = ((Prior(0.5, 0.2), Prior(0.7, 0.2)), (Prior(0.5, 0.2), Prior(0.9, 0.2)))
@@ -43,9 +42,13 @@ def with_network(
     chosen, scenes = data.some(_SCENES, _PIXELS), data.different_scenes
     areas = [data.plan.scenes[index].area for index in chosen]
     repeats = int(np.clip(min(_SEARCHES / len(chosen), _PIXELS / sum(areas)), 1, _MOST_REPEATS))
-    searching = data.only(chosen).map(_shortlists, repeats, shared(model), seed).flatten()
+    searching = (
+        data.only(chosen)
+        .map(_shortlists, repeats, shared(model), shared(data.cutouts), seed)
+        .flatten()
+    )
     (shortlists,) = persist(searching, title="Searching held-out objects")
-    (parts,) = compute(shortlists.map(attrgetter("plain.outcomes", "coverage")))
+    (parts,) = compute(shortlists.map(attrgetter("plain.outcomes", "plain.coverage")))
     outcomes, coverage = zip(*parts, strict=True)
 
     def quality(outcomes: Sequence[Outcomes], weighing: Weighing, step: int = 1) -> Quality:
@@ -64,9 +67,8 @@ def with_network(
     effort = choose_effort(gain.without, len(examples))
     room = Room(effort.doubtful, float(np.median(areas)))
     descriptor = effort.descriptor(network, examples)
-    neighbours = _some_crops(data, descriptor)
     counts = quotas(examples, len(model.labels), len(chosen), repeats)
-    sampler = Sampler(descriptor, room, model.categories, *counts, neighbours, weighing, seed)
+    sampler = Sampler(descriptor, room, model.categories, *counts, weighing, seed)
     drawing = db.map(Sampler.draw, shared(sampler), shortlists)
     (samples,) = persist(drawing, title="Running the network")
     heads = _fit_heads(samples, descriptor.lengths, len(model.labels), effort.penalty)
@@ -81,27 +83,17 @@ def with_network(
     (outcomes,) = compute(db.map(_outcomes, shortlists, samples, *nodes))
     weighing = weighing.fitted(Outcomes.concatenate(outcomes), repeats)
     gain = replace(gain, with_network=quality(outcomes, weighing).mean_average_precision)
-    if not (gain.is_enough and model.quality):
+    if not gain.is_enough:
         return replace(model, network_gain=gain)
     unchanged = quality(outcomes, weighing, step=repeats)  # as a model without a network reports
-    estimate = replace(unchanged, proposal_recall=model.quality.proposal_recall)
-    kept = rescorer(weighing.for_new_scenes(scenes, len(data.examples)))
-    return replace(model, rescorer=kept, quality=estimate, network_gain=gain)
+    kept = rescorer(weighing.for_new_scenes(scenes, float(np.median(data.counts))))
+    return replace(model, rescorer=kept, quality=unchanged, network_gain=gain)
 
 
-def _shortlists(scene: Scene, repeats: int, model: PairHoughModel, seed: int) -> list[Shortlist]:
-    return [Shortlist.of(scene, repeat, model, seed) for repeat in range(repeats)]
-
-
-def _some_crops(data: TrainingSet, descriptor: NetworkDescriptor) -> np.ndarray:
-    """Return crops of a few examples, from scenes that show every class."""
-    scenes = data.order[np.isin(data.order, data.examples.scenes)][:_NEIGHBOUR_SCENES]
-    crops = data.only(frozenset(scenes.tolist())).map(_crops, shared(descriptor))
-    return np.concatenate(compute(crops)[0])
-
-
-def _crops(scene: Scene, descriptor: NetworkDescriptor) -> np.ndarray:
-    return descriptor.crops(scene.working.colours, scene.examples.boxes[:_NEIGHBOURS_EACH])
+def _shortlists(
+    scene: Scene, repeats: int, model: PairHoughModel, cutouts: Sequence[Cutout], seed: int
+) -> list[Shortlist]:
+    return [Shortlist.of(scene, repeat, model, cutouts, seed) for repeat in range(repeats)]
 
 
 def _fit_heads(samples: db.Bag, lengths: list[int], classes: int, penalty: float) -> Heads:

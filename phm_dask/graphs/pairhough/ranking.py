@@ -62,7 +62,9 @@ class RankerTraining:
         settings: Settings,
     ) -> Self:
         """Gather the proposals, which are the first negatives."""
-        sampler = budgets.make_sampler(data.plan, budget, data.categories, data.views, settings)
+        sampler = budgets.make_sampler(
+            data.plan, budget, data.categories, data.views, data.cutouts, settings
+        )
         ensembles = [
             mlp.new_ensemble(c, len(data.categories), settings.random_state)
             for c in sampler.configs

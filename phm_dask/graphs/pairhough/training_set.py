@@ -23,6 +23,7 @@ from phm_dask.pairhough.training.classes.statistics import (
 )
 from phm_dask.pairhough.training.scenes import duplicates, grey_mix
 from phm_dask.pairhough.training.scenes.building import build_scene
+from phm_dask.pairhough.training.scenes.copy_paste import MOST_CUTOUTS, Cutout, cutouts_of
 from phm_dask.pairhough.training.scenes.plan import (
     Plan,
     ScenePlan,
@@ -51,6 +52,7 @@ class TrainingSet:
     has_colour: bool
     mix: Mix
     different_scenes: int  # that show examples, with near-duplicates counted once
+    cutouts: tuple[Cutout, ...]  # of examples, to paste into other scenes
 
     @property
     def examples(self) -> GroundTruth:
@@ -92,7 +94,9 @@ class TrainingSet:
         order = fair_order(shown, generator(seed, "order"))
         scenes = _relabelled(scenes, plan, mix)
         categories = tuple(each.category for each in classes)
-        return cls(scenes, plan, categories, views, order, any(in_colour), mix, different), classes
+        cutouts = _cutouts(scenes, plan, settings)
+        data = cls(scenes, plan, categories, views, order, any(in_colour), mix, different, cutouts)
+        return data, classes
 
 
 def _read_scenes(dataset: Dataset, settings: Settings) -> tuple[Plan, db.Bag, np.ndarray]:
@@ -118,6 +122,15 @@ def _build(windows: list[tuple[int, ScenePlan]], shrink: float, settings: Settin
     return [
         build_scene(index, plan, read, shrink, settings.random_state) for index, plan in windows
     ]
+
+
+def _cutouts(scenes: db.Bag, plan: Plan, settings: Settings) -> tuple[Cutout, ...]:
+    """The paper's ranking has no copy-paste, and tight crops show no surroundings to cut from."""
+    if plan.is_pasted or not (settings.ranking.refine and settings.training.augment):
+        return ()
+    counts = np.bincount(plan.truth.classes[plan.truth.examples])
+    shares = MOST_CUTOUTS / len(counts) / counts
+    return tuple(compute(scenes.map(cutouts_of, shares, settings.random_state).flatten())[0])
 
 
 def _is_in_colour(scene: Scene) -> bool:

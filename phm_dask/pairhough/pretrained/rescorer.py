@@ -1,6 +1,6 @@
 """Linear heads on a pretrained network's descriptors, which rescore and move candidates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from phm_dask.pairhough.working_image import WorkingImage
 # Outputs are the box's deltas, and a logit for each class against background.
 DELTAS, CLASSES = slice(0, 5), slice(5, None)
 EVIDENCE = (evidence.RANKER, evidence.NETWORK)  # the columns, for an object and for its class
+_POSSIBLE, _IN_CLUTTER = -6.0, 5  # log-odds of candidates that may take so many times the room
 _UNSEEN = -9.0  # the log-odds of a candidate that the network had no room for
-_RULED_OUT = 0.01  # a probability
 
 
 def head_outputs(features: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
@@ -31,7 +31,10 @@ class Room:
 
     def count(self, odds: np.ndarray, pixels: int) -> int:
         room = round(self.doubtful * max(pixels / self.usual_pixels, 1))
-        return min(int(np.count_nonzero(odds > 0)) + room, len(odds))
+        likely, possible = np.count_nonzero(odds > 0), np.count_nonzero(odds > _POSSIBLE)
+        return int(
+            min(np.clip(possible, likely + room // 2, likely + _IN_CLUTTER * room), len(odds))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +63,3 @@ class Rescorer:
         classes, certainty = likeliest(class_evidence @ self.class_weights)
         table = np.column_stack([shortlist.evidence, odds])
         return Candidates(boxes, classes, certainty, table, class_evidence)
-
-    def runners_up(self, found: Candidates, decay: float) -> Candidates:
-        """Return likely objects again under their second class, where that is not ruled out."""
-        logits, rows = found.class_evidence @ self.class_weights, np.arange(len(found))
-        ratios = np.exp(logits - logits[rows, found.classes, None])
-        ratios[rows, found.classes] = 0
-        chances = found.certainty * ratios.max(axis=1)
-        second = replace(found, classes=ratios.argmax(axis=1), certainty=decay * chances)
-        return second[chances * self.calibration.probability(found.evidence) > _RULED_OUT]

@@ -30,8 +30,6 @@ SCORE, SHIFT_X, SHIFT_Y, LOG_SIZE, LOG_ASPECT, HEADING = range(6)
 HARMONICS = (1, 2, 4)
 OUTPUTS = 16
 NO_VOTE = -4.0  # log-odds
-# The network has seen every training object, so higher scores would flatter those in calibration.
-SURE_VOTE = 0.5
 _HIDDEN_QUANTUM = 1 / 256  # activations stay far below 128
 _SMALLEST_LEVEL = 12.0  # pixels; enlarging an image further shows nothing more
 _ANGLES = np.arange(0, 360, 7.5)
@@ -175,6 +173,6 @@ def _support(votes: np.ndarray, boxes: Boxes, views: np.ndarray) -> np.ndarray:
         for v in range(len(votes)):  # the strongest come first
             dx, dy = votes[v, SHIFT_X] - boxes[n, 0], votes[v, SHIFT_Y] - boxes[n, 1]
             if dx * dx + dy * dy < reach and abs(votes[v, LOG_SIZE] - log_size) < 0.5:
-                scores[n] = min(votes[v, SCORE], SURE_VOTE)
+                scores[n] = votes[v, SCORE]
                 break
     return scores

@@ -13,6 +13,7 @@ from phm_dask.pairhough.working_image import WorkingImage
 
 SHAPE_STEPS = np.linspace(-2.4, 2.4, 16, endpoint=False)  # of log(width / height)
 SHAPE_RAMP = 0.6  # the change of that logarithm which takes one step's byte from 0 to 255
+_STRETCH = 0.15  # of that logarithm in training, as if objects were stouter or slimmer
 _FAR_COLOURS = 0.1  # share of training samples in grey, and as many under a strong cast
 
 
@@ -58,7 +59,8 @@ class HogDescriptor:
         blur = random_blur(len(boxes), rng) if rng else 0.0
         features = np.empty((len(boxes), self.length), np.uint8)
         describe_into(features, image.pyramid, padded(boxes, self.margin), self.grid, blur)
-        _end_with_shape(features, np.ascontiguousarray(boxes))
+        shapes = np.log(boxes[:, 2] / boxes[:, 3])
+        _end_with(features, shapes + rng.normal(0, _STRETCH, len(boxes)) if rng else shapes)
         return features
 
     def mirror_order(self, top_bottom: bool) -> np.ndarray:
@@ -77,9 +79,9 @@ class HogDescriptor:
 
 
 @kernel
-def _end_with_shape(features: np.ndarray, boxes: Boxes) -> None:
-    for n in range(len(boxes)):
-        shape, end = np.log(boxes[n, 2] / boxes[n, 3]), features[n, -len(SHAPE_STEPS) :]
+def _end_with(features: np.ndarray, shapes: np.ndarray) -> None:
+    for n, shape in enumerate(shapes):
+        end = features[n, -len(SHAPE_STEPS) :]
         for k, step in enumerate(SHAPE_STEPS):
             end[k] = min(max((shape - step) * (255 / SHAPE_RAMP), 0), 255)
 

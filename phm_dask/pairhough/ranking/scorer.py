@@ -19,6 +19,7 @@ _ODD_SIZE = 0.02  # the likelihood of any size, since images may be taken from a
 _MOST_COLOUR = 4.0  # log-odds; an object of an unseen colour must still be able to win
 _MOST_OUTSIDE = 0.3  # a box that shows even less gets no more credit
 _SURE_MATCH, _UNMATCHED = 0.7, 0.4  # logs of votes over chance
+_SURE_VOTE = 0.5  # log-odds
 _SURE_CLASS = 10.0  # a logit
 
 
@@ -67,6 +68,9 @@ class Scorer:
             evidence.OUTSIDE: share_outside(seen.boxes, image.shape).clip(0, _MOST_OUTSIDE),
             **{name: support(seen.boxes, views) for name, support in search.supports.items()},
         }
+        if evidence.DENSE_VOTES in columns:
+            columns[evidence.SURE_VOTE] = np.maximum(columns[evidence.DENSE_VOTES] - _SURE_VOTE, 0)
+            columns[evidence.DENSE_VOTES] = np.minimum(columns[evidence.DENSE_VOTES], _SURE_VOTE)
         if colour is not None:
             columns[evidence.COLOUR] = colour.scores.clip(-_MOST_COLOUR, _MOST_COLOUR)
         table = np.empty((len(seen), len(self.evidence)))

@@ -12,12 +12,13 @@ from phm_dask.features.channels import CHANNELS, QUANTUM
 from phm_dask.features.convolution import convolve, input_gradient, weight_gradient
 from phm_dask.pairhough.proposals.dense import OUTPUTS, SCORE, STRIDE, Layer
 from phm_dask.pairhough.training.adam import Adam
-from phm_dask.pairhough.training.dense.patches import TARGETS, Patches
+from phm_dask.pairhough.training.dense.patches import TARGETS, VOTES, Patches
 from phm_dask.seeds import generator
 
 _BATCH = 12
-_RATE, _DECAY = 0.006, 0.05
+_RATE, _DECAY = 0.004, 0.05
 _EASY = 0.02  # the least weight of a vote that is already right, in the focal loss
+_SLIGHT = 0.02  # an error below which a vote is only sometimes propagated back
 _REGRESSION_WEIGHT = 0.6
 _REDRAWS = 50  # steps after which patches are drawn anew, by their latest losses
 
@@ -50,7 +51,7 @@ def fit_layers(parts: Sequence[Patches], config: DenseConfig, seed: int) -> tupl
         batch = patches[batches[step % _REDRAWS]]
         channels = np.multiply(batch.channels, np.float32(QUANTUM), dtype=np.float32)
         gradient, losses[batches[step % _REDRAWS]] = gradients(
-            layers, channels, batch.targets.astype(np.float32)
+            layers, channels, batch.targets.astype(np.float32), rng.random(_BATCH * VOTES**2)
         )
         adam.step(gradient, _RATE * min((step + 1) / 60, 1.02 - step / config.steps))
     return layers
@@ -79,17 +80,22 @@ def activations(layers: Sequence[Layer], channels: np.ndarray) -> list[np.ndarra
 
 
 def gradients(
-    layers: Sequence[Layer], channels: np.ndarray, targets: np.ndarray
+    layers: Sequence[Layer], channels: np.ndarray, targets: np.ndarray, draws: np.ndarray
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """Return the gradient of each layer's weights and biases, and each patch's error."""
-    *maps, errors = activations(layers, channels)
-    losses, found = _errors(errors, targets), list[np.ndarray]()
+    """Return the gradient of each layer's weights and biases, and each patch's error.
+
+    Most votes are easy background. Their uniform ``draws`` keep a few, which stand for the others.
+    """
+    *maps, outputs = activations(layers, channels)
+    losses, found = _errors(outputs, targets), list[np.ndarray]()
+    active, errors = _sampled(outputs.reshape(-1, OUTPUTS), draws)
     for index in reversed(range(len(layers))):
         weights, stride = layers[index].weights, 1 if index else STRIDE
-        found[:0] = weight_gradient(maps[index], errors, len(weights), stride), _sums(errors)
+        of_biases = np.ones(len(errors), np.float32) @ errors
+        found[:0] = weight_gradient(maps[index], active, errors, len(weights), stride), of_biases
         if index:
-            errors = input_gradient(errors, weights)
-            _gate(errors.reshape(-1), maps[index].reshape(-1))
+            by_filter = np.ascontiguousarray(weights.transpose(3, 0, 1, 2))
+            active, errors = input_gradient(maps[index], active, errors, by_filter)
     return found, losses
 
 
@@ -111,12 +117,15 @@ def _errors(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _gate(errors: np.ndarray, outputs: np.ndarray) -> None:
-    """Take a gradient back through ReLU."""
-    for i in range(len(errors)):
-        errors[i] = errors[i] if outputs[i] > 0 else np.float32(0)
-
-
-def _sums(errors: np.ndarray) -> np.ndarray:
-    rows = errors.reshape(-1, errors.shape[3])
-    return np.ones(len(rows), np.float32) @ rows
+def _sampled(errors: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Keep each slight error with a chance in proportion to it, and enlarge it to make up."""
+    active, count = np.empty(len(errors), np.int64), 0
+    for n in range(len(errors)):
+        size = np.float32(0)
+        for k in range(OUTPUTS):
+            size += abs(errors[n, k])
+        if size > _SLIGHT * draws[n]:
+            for k in range(OUTPUTS):
+                errors[count, k] = errors[n, k] * max(_SLIGHT / size, 1)
+            active[count], count = n, count + 1
+    return active[:count], errors[:count]

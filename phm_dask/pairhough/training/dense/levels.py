@@ -8,6 +8,7 @@ from phm_dask.geometry.boxes import sizes
 from phm_dask.pairhough.categories import Category
 from phm_dask.pairhough.training.dense.fitting import DenseConfig
 from phm_dask.pairhough.training.dense.patches import PatchSampler
+from phm_dask.pairhough.training.scenes.copy_paste import Cutout
 from phm_dask.pairhough.training.scenes.plan import Plan, share_out
 from phm_dask.pairhough.training.scenes.scene import GroundTruth
 
@@ -22,12 +23,14 @@ def finest_level(examples: GroundTruth) -> float:
     return float(_FINEST * small)
 
 
-def patch_sampler(plan: Plan, categories: Sequence[Category], config: DenseConfig) -> PatchSampler:
+def patch_sampler(
+    plan: Plan, categories: Sequence[Category], cutouts: Sequence[Cutout], config: DenseConfig
+) -> PatchSampler:
     examples = plan.truth[plan.truth.examples]
     positives = share_out(config.positives, np.bincount(examples.classes))
     density = config.negatives / sum(scene.area for scene in plan.scenes)
     largest = 2 * max(category.largest for category in categories)
     distorted = float(np.clip(_DISTORTED / np.sqrt(len(examples)), *_DISTORTED_LIMITS))
     return PatchSampler(
-        categories, positives, density, (finest_level(examples), largest), distorted
+        categories, positives, density, (finest_level(examples), largest), distorted, cutouts
     )

@@ -16,6 +16,7 @@ from phm_dask.geometry.boxes import centres, sizes
 from phm_dask.pairhough.categories import ROUND, Category
 from phm_dask.pairhough.proposals import dense
 from phm_dask.pairhough.proposals.dense import ALONG, HARMONICS, HEADING, RIM, STRIDE
+from phm_dask.pairhough.training.scenes.copy_paste import Cutout, with_pasted
 from phm_dask.pairhough.training.scenes.distortion import distort
 from phm_dask.pairhough.training.scenes.scene import Scene
 from phm_dask.seeds import generator
@@ -25,6 +26,7 @@ TARGETS = HEADING + 2 * len(HARMONICS)
 _CELLS = STRIDE * (VOTES - 1) + 2 * RIM + 1
 _OWN_SIZES = (-0.65, 0.45)  # octaves from a level's size, of the objects that it must find
 _NEAR_SIZES = (-1.2, 1.0)  # and of those that it may
+_PASTED, _COLLAGES = 0.35, 2  # share of the patches that come from a scene's copy-paste collages
 _CUT = 0.2  # share of the patches that end at a border
 _FAR_COLOURS = 0.12  # share of the patches in grey, and as many under a strong cast
 _OTHER_HUES = 0.1  # and with their bands swapped
@@ -43,17 +45,33 @@ class PatchSampler:
     density: float  # patches anywhere, for each pixel of a scene
     size_range: tuple[float, float]  # of the levels
     distorted: float  # share of the patches
+    cutouts: Sequence[Cutout] = ()
 
     def draw(self, scene: Scene, seed: int) -> Patches:
-        rng, examples = generator(seed, "patches", scene.index), scene.examples
-        counts = (self.positives[examples.classes] + rng.random(len(examples))).astype(int)
-        around = np.repeat(examples.boxes, counts, axis=0)
+        rng = generator(seed, "patches", scene.index)
+        positives = self.positives[scene.examples.classes].sum()
+        parts = [self._draw(scene, positives, 1 - _PASTED, rng)]
+        for _ in range(_COLLAGES):
+            collage = with_pasted(scene, self.cutouts, rng)
+            parts.append(self._draw(collage, positives, _PASTED / _COLLAGES, rng))
+        return Patches.concatenate(parts)
+
+    def _draw(
+        self, scene: Scene, positives: float, share: float, rng: np.random.Generator
+    ) -> Patches:
+        """Draw a ``share`` of so many ``positives``, and of the background."""
+        examples = scene.examples
+        counts = self.positives[examples.classes]
+        counts = share * positives * counts / max(counts.sum(), 1e-9) + rng.random(len(examples))
+        around = np.repeat(examples.boxes, counts.astype(int), axis=0)
         level = sizes(around) / np.exp2(
             rng.triangular(_OWN_SIZES[0], 0.1, _OWN_SIZES[1], len(around))
         )
         places = centres(around) + level * (rng.uniform(-0.9, 0.9, (len(around), 2)) @ [1, 1j])
         # Fine levels cast most of the votes, so they get most of the background.
-        count = int(self.density * scene.pixels.shape[0] * scene.pixels.shape[1] + rng.random())
+        count = int(
+            share * self.density * scene.pixels.shape[0] * scene.pixels.shape[1] + rng.random()
+        )
         least, most = self.size_range
         level = np.append(level, 1 / rng.uniform(1 / most, 1.15 / least, count))
         anywhere = rng.uniform(0, scene.image.shape[::-1], (count, 2)) @ [1, 1j]

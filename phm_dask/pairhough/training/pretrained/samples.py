@@ -25,7 +25,6 @@ _JITTER, _ANGLE_JITTER = (0.3, 1.5), 0.6  # in a `BoxCoder`'s units
 _FAR_COLOURS = 0.05
 _MISSES, _MISS_JITTER = 0.3, 2.5  # the share of those boxes that are far off, and by how much
 _CANDIDATES = 1800  # at least, in all
-_CROWDED = 0.5  # share of the examples' crops that get neighbours
 _TOLERANCE = Tolerance(0.3, 0.8)
 
 
@@ -47,7 +46,6 @@ class Sampler:
     categories: tuple[Category, ...]
     positives: np.ndarray  # for each example of each class, in each shortlist
     candidates: int  # at least, from each shortlist
-    neighbours: np.ndarray  # crops of examples, to crowd the others with
     weighing: Weighing  # of the model without a network
     seed: int
 
@@ -57,7 +55,7 @@ class Sampler:
         candidates, image = shortlist.candidates, scene.working
         room = self.room.count(candidates.evidence[:, 0], image.grey.size)
         count = min(max(room, self.candidates), len(candidates))
-        around, classes = self._around_examples(scene, rng)
+        around, classes = self._around_examples(scene, shortlist.originals, rng)
         boxes = np.vstack([candidates.boxes[:count], around])
         targets = targets_of(boxes, scene.truth, self.categories, _TOLERANCE)
         holds, deltas = targets.objects >= 0, np.full((len(boxes), 5), np.nan)
@@ -79,9 +77,12 @@ class Sampler:
             leading & holds,
         )
 
-    def _around_examples(self, scene: Scene, rng: np.random.Generator) -> tuple[Boxes, np.ndarray]:
+    def _around_examples(
+        self, scene: Scene, originals: int, rng: np.random.Generator
+    ) -> tuple[Boxes, np.ndarray]:
         examples = scene.examples
-        counts = self.positives[examples.classes] + rng.random(len(examples))
+        counts = self.positives[examples.classes] * originals / max(len(examples), 1)
+        counts += rng.random(len(examples))
         examples = examples[np.repeat(np.arange(len(examples)), counts.astype(int))]
         # Round objects are found at angle 0, where their boxes' sides hold.
         orders = np.array([2 if c.symmetry == ROUND else c.symmetry for c in self.categories])
@@ -95,29 +96,15 @@ class Sampler:
     def _augment(
         self, crops: np.ndarray, deltas: np.ndarray, classes: np.ndarray, rng: np.random.Generator
     ) -> None:
-        """Crowd the crops, change their colours, and mirror those that allow it, in place."""
+        """Change the colours of the crops, and mirror those that allow it, in place."""
         cameras = random_cameras(len(crops), rng, _FAR_COLOURS)
         for crop, delta, index, camera in zip(crops, deltas, classes, cameras, strict=True):
-            if rng.random() < _CROWDED:
-                for _ in range(rng.integers(1, 4)):
-                    _crowd(crop, self.neighbours[rng.integers(len(self.neighbours))], rng)
             if (crop[..., 0] != crop[..., 2]).any():  # grey stays grey
                 crop[:] = cv2.transform(crop, camera)
             if (mirror := self.categories[index].mirror) and rng.random() < 0.5:
                 axis = int(mirror == "top-bottom")
                 crop[:] = cv2.flip(crop, 1 - axis)
                 delta[[axis, 4]] *= -1
-
-
-def _crowd(crop: np.ndarray, neighbour: np.ndarray, rng: np.random.Generator) -> None:
-    """Paste the middle of another example's crop over the rim of this one."""
-    size = np.array(crop.shape[1::-1])
-    matrix = cv2.getRotationMatrix2D(size / 2, rng.normal(0, 25) + 180 * rng.integers(2), 1)
-    direction = np.exp(2j * np.pi * rng.random())
-    matrix[:, 2] += rng.uniform(0.5, 0.8) * size * [direction.real, direction.imag]
-    oval = cv2.ellipse(np.zeros(crop.shape[:2], np.uint8), (size / 2, 0.75 * size, 0), 1, -1)
-    pasted, mask = (cv2.warpAffine(each, matrix, crop.shape[1::-1]) for each in (neighbour, oval))
-    cv2.copyTo(pasted, mask, crop)
 
 
 def quotas(

@@ -1,18 +1,19 @@
 """A finished model's out-of-fold candidates, and how they fare with a network and without."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from phm_dask.pairhough.folds import NEVER_HELD_OUT
 from phm_dask.pairhough.model import PairHoughModel
 from phm_dask.pairhough.pretrained.rescorer import Rescorer
 from phm_dask.pairhough.ranking.candidates import Candidates
 from phm_dask.pairhough.training.scenes.changes import under_other_conditions
-from phm_dask.pairhough.training.scenes.scene import Scene, held_out
+from phm_dask.pairhough.training.scenes.copy_paste import Cutout, with_pasted
+from phm_dask.pairhough.training.scenes.scene import Scene
 from phm_dask.pairhough.training.validation import out_of_fold
-from phm_dask.pairhough.training.validation.out_of_fold import Coverage, Outcomes, OutOfFold
+from phm_dask.pairhough.training.validation.out_of_fold import Outcomes, OutOfFold
 from phm_dask.seeds import generator
 from phm_dask.settings.features import SearchSettings
 
@@ -22,28 +23,29 @@ class Shortlist:
     """One scene, with the candidates that a network would be given."""
 
     scene: Scene
-    repeat: int  # all but the first are under changed conditions
+    repeat: int  # all but the first are under changed conditions, and half of those collages
+    originals: int  # examples, before any were pasted
     candidates: Candidates
     plain: OutOfFold  # what the model makes of the scene without a network
 
     @classmethod
-    def of(cls, scene: Scene, repeat: int, model: PairHoughModel, seed: int) -> Self:
+    def of(
+        cls, scene: Scene, repeat: int, model: PairHoughModel, cutouts: Sequence[Cutout], seed: int
+    ) -> Self:
+        rng = generator(seed, "shortlist", scene.index, repeat)
+        originals = len(scene.examples)
         if repeat:
-            scene = under_other_conditions(scene, generator(seed, "shortlist", scene.index, repeat))
-        image, search, parts = scene.working, SearchSettings(), []
-        searches = model.propose(image, search, [*map(held_out, scene.folds)])
-        for proposed, fold in zip(searches, scene.folds, strict=True):
-            own = out_of_fold.of_fold(scene, proposed, fold)
-            parts.append(model.rank(image, own, held_out(fold)))
-        ranked = model.in_range(Candidates.concatenate(parts), search)
-        distinct = model.as_one_column(model.suppress_duplicates(ranked))
+            scene = under_other_conditions(
+                with_pasted(scene, cutouts, rng) if repeat % 2 else scene, rng
+            )
+        proposals, candidates = out_of_fold.ranked(scene, model)
+        candidates = model.in_range(candidates, SearchSettings())
+        distinct = model.as_one_column(model.suppress_duplicates(candidates))
+        coverage = out_of_fold.coverage_of(scene, proposals, model.categories)
         seen = out_of_fold.outcomes_of(scene, distinct, model.categories)
-        return cls(scene, repeat, model.shortlist(ranked), OutOfFold(None, None, *seen))
-
-    @property
-    def coverage(self) -> Coverage:
-        truth = self.scene.truth[self.scene.truth.required]
-        return Coverage(truth.classes, truth.folds != NEVER_HELD_OUT, np.ones(len(truth), bool))
+        return cls(
+            scene, repeat, originals, model.shortlist(candidates), OutOfFold(None, coverage, *seen)
+        )
 
     def outcomes(self, outputs: np.ndarray, model: PairHoughModel, rescorer: Rescorer) -> Outcomes:
         """Finish as detection does, from the heads' out-of-fold ``outputs``."""

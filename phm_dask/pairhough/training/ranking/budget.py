@@ -16,6 +16,7 @@ from phm_dask.pairhough.training.dense.fitting import DenseConfig
 from phm_dask.pairhough.training.ranking.samples import RefinerConfig, Sampler
 from phm_dask.pairhough.training.ranking.targets import EXACT, ROUGH
 from phm_dask.pairhough.training.ranking.template_configs import template_configs
+from phm_dask.pairhough.training.scenes.copy_paste import Cutout
 from phm_dask.pairhough.training.scenes.plan import Plan, share_out
 from phm_dask.settings import Settings
 from phm_dask.settings.detector import RankingSettings
@@ -56,12 +57,12 @@ class Budget:
 
 
 RIGID = Budget(
-    DenseConfig((16, 16, 32), 3500, 8000, 7000, votes=160),
+    DenseConfig((16, 32, 32), 5000, 11_000, 7000, votes=160),
     (
-        RefinerSize(42, 3, 0.3, 80, 3200, 56_000, 36_000),
-        RefinerSize(72, 5, 0.1, 64, 1300, 36_000, 30_000),
+        RefinerSize(42, 3, 0.3, 80, 3500, 56_000, 36_000),
+        RefinerSize(72, 5, 0.1, 64, 1800, 36_000, 30_000),
         RefinerSize(
-            72, 4, 0.7, 48, 1100, 24_000, 26_000
+            72, 4, 0.7, 48, 1500, 24_000, 26_000
         ),  # its surroundings make it err differently
     ),
     Cascade(150, (2.3, 1.9, 0.9), -8.5),
@@ -104,8 +105,11 @@ def repeats_for(plan: Plan) -> int:
     return int(np.clip(_VALIDATIONS / len(plan.scenes), 1, 4))
 
 
-def cascades_to_try(budget: Budget, objects: int, different_scenes: int) -> list[Cascade]:
-    """Return a narrow cascade and a wide one. Few examples cannot show that the narrow will do."""
+def cascades_to_try(budget: Budget, objects: float, different_scenes: int) -> list[Cascade]:
+    """Return a narrow cascade and a wide one. ``objects`` counts those of a mean class.
+
+    Few of them cannot show that the narrow one will do.
+    """
     doubt = max(1, _MANY_OBJECTS / objects, np.sqrt(_MANY_SCENES / different_scenes))
     usual, widths = budget.cascade, sorted({min(float(doubt), budget.widest), budget.widest})
     return [
@@ -159,6 +163,7 @@ def make_sampler(
     budget: Budget,
     categories: Sequence[Category],
     views: Views,
+    cutouts: Sequence[Cutout],
     settings: Settings,
 ) -> Sampler:
     configs = refiner_configs(plan, budget, settings.ranking)
@@ -167,5 +172,5 @@ def make_sampler(
     augmentations = 2 * max(
         round(_SCENE_AUGMENTATIONS / 2 / len(plan.scenes)), 1 + (budget is VARIED)
     )
-    sampler = Sampler(categories, views, configs, templates, augmentations, distorted)
+    sampler = Sampler(categories, views, configs, templates, augmentations, distorted, cutouts)
     return sampler.thinned(min(settings.ranking.effort, 1))

@@ -28,10 +28,12 @@ from phm_dask.pairhough.training.ranking.targets import (
 )
 from phm_dask.pairhough.training.ranking.template_configs import TemplateConfig
 from phm_dask.pairhough.training.scenes.changes import sometimes_cut
+from phm_dask.pairhough.training.scenes.copy_paste import Cutout, with_pasted
 from phm_dask.pairhough.training.scenes.distortion import distort
 from phm_dask.pairhough.training.scenes.scene import Scene, mirrored, symmetric_rotations
 from phm_dask.pairhough.working_image import WorkingImage
 
+_PASTED = 0.4  # share of the augmentations that get more objects, by copy-paste
 _CLEARLY_CUT, _CUT_WEIGHT = 0.1, 2.5  # such objects are few and hard, so refiners see more of each
 
 
@@ -81,6 +83,7 @@ class Sampler:
     templates: Sequence[TemplateConfig]
     augmentations: int  # of each scene; every other one is mirrored
     distorted: float  # share of the augmentations
+    cutouts: Sequence[Cutout]
     searched: int = 1  # scenes among which the negatives are shared out
 
     def thinned(self, share: float) -> Self:
@@ -106,9 +109,12 @@ class Sampler:
         mirrors = np.array([category.mirror is not None for category in self.categories])
         for number in range(self.augmentations):
             augmented, its_negatives, shares = scene, hard_negatives, np.where(mirrors, 1.0, 2.0)
+            if rng.random() < _PASTED:
+                augmented = with_pasted(scene, self.cutouts, rng)
             if number % 2:
-                augmented, its_negatives = self._mirror(scene, hard_negatives)
+                augmented, its_negatives = self._mirror(augmented, hard_negatives)
                 shares = 1.0 * mirrors
+            shares *= (len(scene.examples) + 0.5) / (len(augmented.examples) + 0.5)
             augmented = sometimes_cut(augmented, rng)
             image = augmented.working
             if rng.random() < self.distorted:

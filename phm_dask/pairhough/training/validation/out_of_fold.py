@@ -59,26 +59,31 @@ def search_votes(
 ) -> OutOfFold:
     """Gather proposals alone, before there is a ranker."""
     searches = search_all(sources, scene.working, size_ranges, [*map(held_out, scene.folds)])
-    own = [of_fold(scene, *each) for each in zip(searches, scene.folds, strict=True)]
+    own = [_of_fold(scene, *each) for each in zip(searches, scene.folds, strict=True)]
     proposals = _best_first([search.proposals for search in own])
     return OutOfFold(HardNegatives(proposals, proposals[:0]))
 
 
-def predict(scene: Scene, model: PairHoughModel) -> OutOfFold:
-    """Detect each fold's objects with the stages that were fitted without that fold."""
-    image, proposed, ranked = scene.working, [], []
+def ranked(scene: Scene, model: PairHoughModel) -> tuple[Proposals, Candidates]:
+    """Propose and rank each fold's objects with the stages that were fitted without that fold."""
+    image, proposals, candidates = scene.working, [], []
     searches = model.propose(image, SearchSettings(), [*map(held_out, scene.folds)])
     for search, fold in zip(searches, scene.folds, strict=True):
-        own = of_fold(scene, search, fold)
-        proposed.append(own.proposals)
-        ranked.append(model.rank(image, own, held_out(fold)))
-    proposals, candidates = _best_first(proposed), Candidates.concatenate(ranked)
+        own = _of_fold(scene, search, fold)
+        proposals.append(own.proposals)
+        candidates.append(model.rank(image, own, held_out(fold)))
+    return _best_first(proposals), Candidates.concatenate(candidates)
+
+
+def predict(scene: Scene, model: PairHoughModel) -> OutOfFold:
+    """Detect the held-out objects, and match the detections to them."""
+    proposals, candidates = ranked(scene, model)
     odds = model.calibration.log_odds(candidates.evidence)
     views = model.ranker.views.nearest(candidates.classes, candidates.boxes)
     hard = Proposals(candidates.boxes, views, odds)[np.argsort(-odds, kind="stable")]
     distinct = model.suppress_duplicates(model.in_range(candidates, SearchSettings()))
     distinct = distinct[: 2 * len(scene.truth) + _MOST_OUTCOMES]
-    coverage = _coverage(scene, proposals, model.categories)
+    coverage = coverage_of(scene, proposals, model.categories)
     return OutOfFold(
         HardNegatives(proposals, hard), coverage, *outcomes_of(scene, distinct, model.categories)
     )
@@ -93,7 +98,7 @@ def predict_changed(scene: Scene, model: PairHoughModel, repeats: int, seed: int
     return OutOfFold(None, coverage, None, outcomes)
 
 
-def of_fold(scene: Scene, search: Search, fold: int) -> Search:
+def _of_fold(scene: Scene, search: Search, fold: int) -> Search:
     return replace(
         search, proposals=search.proposals[scene.folds_at(search.proposals.boxes) == fold]
     )
@@ -104,7 +109,7 @@ def _best_first(parts: Sequence[Proposals]) -> Proposals:
     return proposals[np.argsort(-proposals.scores, kind="stable")]
 
 
-def _coverage(scene: Scene, proposals: Proposals, categories: Sequence[Category]) -> Coverage:
+def coverage_of(scene: Scene, proposals: Proposals, categories: Sequence[Category]) -> Coverage:
     truth = scene.truth[scene.truth.required]
     proposed = within_reach(proposals.boxes, truth, categories).sum(axis=0) > 0
     is_held_out = truth.folds != NEVER_HELD_OUT

@@ -44,18 +44,19 @@ class Weighing:
             evidence.SVM: Prior(2.2, 0.8),
             evidence.PAIR_VOTES: Prior(0.55 if dense else 1.1, 0.2),
             # Training has no very small objects, but must not conclude that there never are any.
-            evidence.SMALLNESS: Prior(0.3, 0.5, most=1.5),
+            evidence.SMALLNESS: Prior(0.9, 0.4, most=1.8),
         }
-        classes = {evidence.MLP: Prior(0.8, 0.3), evidence.SIZE: Prior(1.0, 0.2, most=1.2)}
+        classes = {evidence.MLP: Prior(0.6, 0.3), evidence.SIZE: Prior(1.0, 0.2, most=1.2)}
         if dense:  # it has seen every training object, so those would overrate it
             objects[evidence.DENSE_VOTES] = Prior(0.6, 0.1, most=0.9)
+            objects[evidence.SURE_VOTE] = Prior(0.3, 0.03, most=0.35)
         if settings.refine:
             objects[evidence.OUTSIDE] = Prior(5.0, 3.0, most=12)
             objects[evidence.LARGENESS] = Prior(0.5, 6.0, most=8)  # for look-alikes in other sizes
             objects[evidence.MLP], classes[evidence.PAIR_VOTES] = Prior(0.35, 0.22), Prior(0.7, 0.5)
         if settings.refine and settings.colour:
-            objects[evidence.COLOUR] = Prior(0.55, 0.15, most=0.9)
-            classes[evidence.COLOUR] = Prior(0.7, 0.4)
+            objects[evidence.COLOUR] = Prior(0.7, 0.15, most=1.1)
+            classes[evidence.COLOUR] = Prior(0.9, 0.4)
         priors, class_priors = Priors(objects, 0.5), Priors(classes, 0.0)
         return cls(priors, class_priors, priors.calibration, class_priors.calibration.weights)
 
