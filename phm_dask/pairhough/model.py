@@ -157,7 +157,10 @@ class PairHoughModel:
         winners = self.suppress_duplicates(candidates)
         if not self.nms_decay:
             return winners
-        rest = candidates[iou(candidates.boxes, winners.boxes).max(axis=1, initial=0) < _VOTING_IOU]
+        overlaps = iou(candidates.boxes, winners.boxes) * (
+            candidates.classes[:, None] == winners.classes
+        )
+        rest = candidates[overlaps.max(axis=1, initial=0) < _VOTING_IOU]
         rest = rest[nms(rest.boxes, self.calibration.log_odds(rest.evidence), self.max_iou)]
         rest = replace(rest, certainty=rest.certainty * self.nms_decay)
         return Candidates.concatenate([winners, rest])

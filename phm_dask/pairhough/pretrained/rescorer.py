@@ -13,7 +13,8 @@ from phm_dask.pairhough.working_image import WorkingImage
 # Outputs are the box's deltas, and a logit for each class against background.
 DELTAS, CLASSES = slice(0, 5), slice(5, None)
 EVIDENCE = (evidence.RANKER, evidence.NETWORK)  # the columns, for an object and for its class
-_POSSIBLE, _IN_CLUTTER = -6.0, 5  # log-odds of candidates that may take so many times the room
+_POSSIBLE = -6.0  # log-odds; clutter has many such candidates, and a plain image few
+_LEAST_DOUBTFUL = 2
 _UNSEEN = -9.0  # the log-odds of a candidate that the network had no room for
 
 
@@ -26,15 +27,14 @@ def head_outputs(features: np.ndarray, weights: np.ndarray, biases: np.ndarray) 
 class Room:
     """How many candidates the network describes. Likely ones always are, so crowds have no cap."""
 
-    doubtful: int  # in an image of the usual size, and more in proportion in a larger one
+    doubtful: int  # at most, in an image of the usual size, and in proportion in a larger one
     usual_pixels: float
 
     def count(self, odds: np.ndarray, pixels: int) -> int:
         room = round(self.doubtful * max(pixels / self.usual_pixels, 1))
         likely, possible = np.count_nonzero(odds > 0), np.count_nonzero(odds > _POSSIBLE)
-        return int(
-            min(np.clip(possible, likely + room // 2, likely + _IN_CLUTTER * room), len(odds))
-        )
+        doubtful = np.clip(possible - likely, _LEAST_DOUBTFUL, room)
+        return min(int(likely + doubtful), len(odds))
 
 
 @dataclass(frozen=True, eq=False)

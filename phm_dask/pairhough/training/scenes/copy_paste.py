@@ -16,10 +16,11 @@ from phm_dask.seeds import generator
 MOST_CUTOUTS = 400
 _MARGIN, _LARGEST = 0.35, 224  # of a cutout; pixels
 _COLOUR_BINS = 12  # in each band
-_PASTED_AREA, _MOST_PASTED = 0.3, 10  # share of a scene, and objects
+_PASTED_AREA, _MOST_PASTED = 0.4, 12  # share of a scene, and objects
 _BESIDE = 0.5  # share of the pasted objects that touch another
 _ZOOM_SPREAD, _STRETCH_SPREAD = 0.15, 0.1  # of logarithms
-_HIDDEN = 0.45  # share of a box, from which its object is no example any more
+_MOST_COVERED, _LEAST_SEEN = 0.55, 0.45  # shares of a box: under one other, and of an example
+_SAMPLES = 16  # across a box, that tell what is covered
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,18 +75,45 @@ def with_pasted(scene: Scene, cutouts: Sequence[Cutout], rng: np.random.Generato
     if not own:
         return scene
     pixels, truth = scene.pixels.copy(), scene.truth
-    room = _PASTED_AREA * pixels.shape[0] * pixels.shape[1]
+    room, owners = (
+        _PASTED_AREA * pixels.shape[0] * pixels.shape[1],
+        np.zeros(pixels.shape[:2], np.uint8),
+    )
     for _ in range(_MOST_PASTED):
         cutout = own[rng.integers(len(own))]
         box = _place(cutout.truth.boxes, truth, pixels.shape, rng)
         covered = intersections(box, truth.boxes)[0] / truth.boxes[:, 2:4].prod(axis=1)
-        if (covered > _HIDDEN).any() or share_outside(box, pixels.shape)[0] > 0.1:
+        if (covered > _MOST_COVERED).any() or share_outside(box, pixels.shape)[0] > 0.1:
             continue
-        _paste(pixels, cutout, box)
         truth = GroundTruth.concatenate([truth, replace(cutout.truth, boxes=box)])
+        window, opaque = _paste(pixels, cutout, box)
+        owners[window][opaque] = len(truth) - len(scene.truth)
         if (room := room - box[0, 2] * box[0, 3]) < 0:
             break
-    return replace(scene, pixels=pixels, truth=truth)
+    layers = np.maximum(np.arange(len(truth)) + 1 - len(scene.truth), 0)
+    return replace(scene, pixels=pixels, truth=_visible_parts(truth, layers, owners))
+
+
+def _visible_parts(truth: GroundTruth, layers: np.ndarray, owners: np.ndarray) -> GroundTruth:
+    """Shorten boxes whose ends lie under a later layer, as people label what they see."""
+    steps, boxes = (np.arange(_SAMPLES) + 0.5) / _SAMPLES - 0.5, truth.boxes.copy()
+    local = boxes[:, 2, None, None] * steps + 1j * boxes[:, 3, None, None] * steps[:, None]
+    places = centres(boxes)[:, None, None] + local * headings(boxes)[:, None, None]
+    y, x = (
+        p.astype(int).clip(0, n - 1)
+        for p, n in zip((places.imag, places.real), owners.shape, strict=True)
+    )
+    seen = owners[y, x] <= layers[:, None, None]
+    middle = slice(_SAMPLES // 4, -_SAMPLES // 4)
+    for side, shown in enumerate((seen[:, middle].any(axis=1), seen[:, :, middle].any(axis=2))):
+        before, after = shown.argmax(axis=1) / _SAMPLES, shown[:, ::-1].argmax(axis=1) / _SAMPLES
+        shift = (before - after) / 2 * boxes[:, 2 + side] * headings(boxes) * 1j**side
+        boxes[:, :2] += np.column_stack([shift.real, shift.imag])
+        boxes[:, 2 + side] *= 1 - before - after
+    enough = seen.mean(axis=(1, 2)) > _LEAST_SEEN
+    return replace(
+        truth, boxes=boxes, examples=truth.examples & enough, required=truth.required & enough
+    )
 
 
 def _place(
@@ -98,13 +126,16 @@ def _place(
     other = others.boxes[[rng.integers(len(others))]]
     angle = other[0, 4] + 180 * rng.integers(2) + rng.normal(0, rng.choice([4, 40]))
     reach = (other[0, 2:4] + sides) / 2
-    direction = rng.normal(size=2) / reach  # long sides touch more often than ends
-    offset = direction / np.abs(direction).max() * reach * rng.uniform(0.65, 1.1)
+    direction = rng.normal(size=2) / np.sqrt(reach)  # sides touch more often than ends
+    offset = direction / np.abs(direction).max() * reach * rng.uniform(0.5, 1.1)
     centre = (centres(other) + offset @ [1, 1j] * headings(other))[0]
     return np.array([[centre.real, centre.imag, *sides, angle % 360]])
 
 
-def _paste(pixels: np.ndarray, cutout: Cutout, box: Boxes) -> None:
+def _paste(
+    pixels: np.ndarray, cutout: Cutout, box: Boxes
+) -> tuple[tuple[slice, slice], np.ndarray]:
+    """Return the window that changed, and where the cutout is opaque in it."""
     steps = headings(box) * box[0, 2:4] / cutout.truth.boxes[0, 2:4] / cutout.zoom * [1, 1j]
     matrix, half = np.array([steps.real, steps.imag]), np.array(cutout.picture.shape[1::-1]) / 2
     reach = np.abs(matrix) @ half
@@ -116,3 +147,4 @@ def _paste(pixels: np.ndarray, cutout: Cutout, box: Boxes) -> None:
     colours = cv2.cvtColor(over, cv2.COLOR_RGBA2RGB if under.ndim == 3 else cv2.COLOR_RGBA2GRAY)
     opacity = over[..., 3] * np.float32(1 / 255)
     under[:] = cv2.blendLinear(colours, under, opacity, 1 - opacity)
+    return np.s_[top:bottom, left:right], opacity > 0.5
