@@ -30,7 +30,7 @@ from phm_dask.files.images import read_image
 from phm_dask.graphs.threads import one_thread
 
 DETECTORS, WEAK = ("voc", "inria", *SETS, "screws", "thirteen"), ("graz", "caltech")
-_ORIENTED = ("aircraft", "screws", "thirteen")
+_AS_PUBLISHED = ("voc", "inria", *WEAK)  # scored on the axis-aligned boxes around ours
 _VOC_CLASSES = ["bicycle", "car", "horse", "tvmonitor"]
 _TIMED_IMAGES = 25
 
@@ -77,7 +77,7 @@ def measure(data: Path, name: str, network: bool | str, seed: int) -> Row:
 
 def _figures(model: PairHoughDetector | HighOrderClassifier, test: Dataset, name: str) -> Row:
     figures = evaluate(model, test).figures
-    boxes = figures.get("oriented" if name in _ORIENTED else "upright")
+    boxes = figures.get("upright" if name in _AS_PUBLISHED else figures["geometry"])
     row = {"AP50": boxes["mean"]["ap50"] if boxes else None}
     if name not in WEAK:
         return row | {"AP75": boxes["mean"]["ap75"], "ms": _milliseconds(model.predict, test)}

@@ -24,6 +24,14 @@ CASES = [
 ]
 
 
+def sparse(errors):
+    """Clear every third place, and return the others out of order."""
+    rows = errors.reshape(-1, errors.shape[3])
+    rows[1::3] = 0
+    active = np.flatnonzero(rows.any(axis=1))[::-1].copy()
+    return active, rows[active]
+
+
 def random_layer(shape, side, filters):
     rng = np.random.default_rng(0)
     shapes = shape, (side, side, shape[3], filters), filters
@@ -44,7 +52,7 @@ def test_inputs_smaller_than_the_kernel_give_no_outputs_and_no_gradient(shape, s
     _, inputs, weights, biases = random_layer(shape, 3, LANES)
     outputs = convolve(inputs, weights, biases, stride, True)
     assert outputs.shape == naive.convolve(inputs, weights, biases, stride).shape
-    np.testing.assert_array_equal(weight_gradient(inputs, outputs, 3, stride), 0 * weights)
+    assert not weight_gradient(inputs, *sparse(outputs), 3, stride).any()
 
 
 @pytest.mark.parametrize(("shape", "side", "filters", "stride"), CASES)
@@ -52,7 +60,7 @@ def test_the_weight_gradient_equals_finite_differences(shape, side, filters, str
     rng, inputs, weights, biases = random_layer(shape, side, filters)
     errors = rng.standard_normal(naive.convolve(inputs, weights, biases, stride).shape, np.float32)
     naive.assert_gradient(
-        weight_gradient(inputs, errors, side, stride),
+        weight_gradient(inputs, *sparse(errors), side, stride),
         lambda moved: np.vdot(errors, naive.convolve(inputs, moved, biases, stride)),
         weights,
         rng,
@@ -63,9 +71,13 @@ def test_the_weight_gradient_equals_finite_differences(shape, side, filters, str
 def test_the_input_gradient_equals_finite_differences(shape, side):
     rng, inputs, weights, biases = random_layer(shape, side, LANES)
     errors = rng.standard_normal(naive.convolve(inputs, weights, biases, 1).shape, np.float32)
+    inputs += 0.1 * np.sign(inputs)  # away from the bend of ReLU
+    by_filter, gradient = weights.transpose(3, 0, 1, 2).copy(), np.zeros_like(inputs)
+    active, rows = input_gradient(inputs.clip(0), *sparse(errors), by_filter)
+    gradient.reshape(-1, shape[3])[active] = rows
     naive.assert_gradient(
-        input_gradient(errors, weights),
-        lambda moved: np.vdot(errors, naive.convolve(moved, weights, biases, 1)),
+        gradient,
+        lambda moved: np.vdot(errors, naive.convolve(moved.clip(0), weights, biases, 1)),
         inputs,
         rng,
     )

@@ -27,6 +27,7 @@ def test_backpropagation_equals_finite_differences():
     targets[..., SCORE] = rng.choice([0, 1, np.nan], (2, 3, 3))
     errors = fitting.activations(layers, channels)[-1]
     fitting._errors(errors, targets)
+    errors[abs(errors).sum(axis=3) < fitting._SLIGHT] = 0
     parameters = [array for layer in layers for array in (layer.weights, layer.biases)]
 
     def loss(index, moved):
@@ -36,9 +37,19 @@ def test_backpropagation_equals_finite_differences():
             maps = naive.convolve(maps.clip(0), weights, biases, 1)
         return np.vdot(errors, maps)
 
-    found, _ = fitting.gradients(layers, channels, targets)
+    found, _ = fitting.gradients(layers, channels, targets, np.ones(18))
     for index, (gradient, array) in enumerate(zip(found, parameters, strict=True)):
         naive.assert_gradient(gradient, partial(loss, index), array, rng)
+
+
+def test_few_slight_errors_are_kept_and_they_add_up_to_all():
+    rng, errors = np.random.default_rng(0), np.zeros((40_000, OUTPUTS), np.float32)
+    errors[:, SCORE] = rng.uniform(0, 0.2 * fitting._SLIGHT, len(errors))
+    errors[7] = 1
+    active, kept = fitting._sampled(errors.copy(), rng.random(len(errors)))
+    assert len(active) < 0.12 * len(errors)
+    np.testing.assert_array_equal(kept[active == 7], errors[[7]])
+    np.testing.assert_allclose(kept.sum(axis=0), errors.sum(axis=0), rtol=0.05)
 
 
 def test_a_free_vote_has_no_gradient_and_no_error():

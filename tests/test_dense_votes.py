@@ -19,7 +19,6 @@ from phm_dask.pairhough.proposals.dense import (
     SHIFT_X,
     SHIFT_Y,
     STRIDE,
-    SURE_VOTE,
     DenseVoter,
     Layer,
 )
@@ -134,12 +133,12 @@ def test_a_vote_takes_the_view_of_the_nearest_shape_and_size():
 
 def test_support_is_the_strongest_vote_of_a_like_place_and_size():
     votes = np.zeros((3, OUTPUTS))
-    votes[:, [SCORE, SHIFT_X, SHIFT_Y]] = [[SURE_VOTE + 5, 300, 50], [-1, 52, 51], [-2, 50, 50]]
+    votes[:, [SCORE, SHIFT_X, SHIFT_Y]] = [[5, 300, 50], [-1, 52, 51], [-2, 50, 50]]
     votes[:, LOG_SIZE] = np.log(40)
     places = [(50, 50, 40), (300, 50, 44), (50, 90, 40), (50, 50, 120), (50, 50, 14)]
     boxes = as_boxes([[x, y, size, size / 2, 30] for x, y, size in places])
     views = np.zeros(len(boxes), np.int64)
-    assert dense._support(votes, boxes, views).tolist() == [-1, SURE_VOTE, *[NO_VOTE] * 3]
+    assert dense._support(votes, boxes, views).tolist() == [-1, 5, *[NO_VOTE] * 3]
     assert (dense._support(votes[:0], boxes, views) == NO_VOTE).all()
 
 

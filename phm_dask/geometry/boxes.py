@@ -87,8 +87,9 @@ def scaled(boxes: Boxes, factor: float) -> Boxes:
 
 def padded(boxes: Boxes, margin: float) -> Boxes:
     """Lengthen both sides by ``margin`` times their geometric mean."""
-    extra = margin * np.sqrt(boxes[:, 2:3] * boxes[:, 3:4])
-    return boxes + extra * [0, 0, 1, 1, 0]
+    windows = boxes.astype(np.float64)
+    windows[:, 2:4] += margin * np.sqrt(boxes[:, 2:3] * boxes[:, 3:4])
+    return windows
 
 
 def local_coordinates(boxes: Boxes, points: np.ndarray) -> np.ndarray:

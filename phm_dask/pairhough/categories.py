@@ -71,5 +71,7 @@ class Views(Columns):
 
     def nearest(self, classes: np.ndarray, boxes: Boxes) -> np.ndarray:
         """Return the view of each box's class whose shape is closest to it."""
+        if self.classes[-1] == len(self) - 1:  # each class has one
+            return classes
         misfit = np.abs(np.log(boxes[:, 2] / boxes[:, 3])[:, None] - np.log(self.aspects))
         return np.where(classes[:, None] == self.classes, misfit, np.inf).argmin(axis=1)

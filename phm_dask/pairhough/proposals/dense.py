@@ -19,6 +19,7 @@ from phm_dask.pairhough.categories import Views
 from phm_dask.pairhough.evidence import DENSE_VOTES
 from phm_dask.pairhough.proposals.source import Proposals, Search
 from phm_dask.pairhough.working_image import WorkingImage
+from phm_dask.simd import LANES, bits, load, lowest_bit
 
 ALONG = 8  # cells along an object of a level's own size
 STRIDE = 2  # cells between votes
@@ -30,10 +31,12 @@ SCORE, SHIFT_X, SHIFT_Y, LOG_SIZE, LOG_ASPECT, HEADING = range(6)
 HARMONICS = (1, 2, 4)
 OUTPUTS = 16
 NO_VOTE = -4.0  # log-odds
+_LIKELY = 0.5  # log-odds
+_PROPOSED = 0.5  # share of the doubtful votes; the others are only evidence
 _HIDDEN_QUANTUM = 1 / 256  # activations stay far below 128
 _SMALLEST_LEVEL = 12.0  # pixels; enlarging an image further shows nothing more
 _ANGLES = np.arange(0, 360, 7.5)
-_WAVES = np.exp(1j * np.radians(np.outer(_ANGLES, HARMONICS))).view(np.float64)
+_WAVES = np.exp(1j * np.radians(np.outer(_ANGLES, HARMONICS))).view(np.float64).T.copy()
 _SOME_OPINION, _CLOSE = 0.15, 1.0  # of the sum of those waves, which is 3 for a sure heading
 
 
@@ -51,7 +54,7 @@ class DenseVoter:
     views: Views
     finest: float  # the size of object that the finest level is for
     usual_least: float  # the default least size; a lower one brings finer levels
-    most_votes: int  # doubtful ones that are proposed: this many, and as many again a megapixel
+    most_votes: int  # doubtful ones that are kept: this many, and as many again a megapixel
 
     def search(
         self, image: WorkingImage, size_ranges: np.ndarray, folds: Sequence[int]
@@ -62,12 +65,12 @@ class DenseVoter:
         votes = np.concatenate(
             [np.empty((0, OUTPUTS)), *(self.vote(image, size) for size in levels)]
         )
-        votes = votes[np.argsort(-votes[:, SCORE], kind="stable")]
-        room = int(self.most_votes * (1 + image.grey.size / 1e6)) + np.count_nonzero(
-            votes[:, SCORE] > 0
+        room, likely = (
+            self.most_votes * (1 + image.grey.size / 1e6),
+            np.sum(votes[:, SCORE] > _LIKELY),
         )
-        votes = votes[:room]
-        proposals = self._proposals(votes)
+        votes = votes[np.argsort(-votes[:, SCORE], kind="stable")[: int(room + likely)]]
+        proposals = self._proposals(votes[: int(_PROPOSED * room + likely)])
         search = Search(proposals, {DENSE_VOTES: partial(_support, votes)})
         return (search for _ in folds)
 
@@ -115,13 +118,14 @@ def _boxes(
     boxes, count = np.empty((max(HARMONICS) * len(votes), 5)), 0
     views = np.empty(len(boxes), np.int64)
     scores = np.empty(len(boxes))
-    odds = np.empty(len(waves))
+    odds = np.empty(waves.shape[1])
     for v in range(len(votes)):
-        for a in range(len(waves)):
-            odds[a] = 0
-            for k in range(waves.shape[1]):
-                odds[a] += waves[a, k] * votes[v, HEADING + k]
-        best = odds.max()
+        odds[:], best = 0, -np.inf
+        for k in range(len(waves)):
+            for a in range(len(odds)):
+                odds[a] += waves[k, a] * votes[v, HEADING + k]
+        for value in odds:
+            best = value if value > best else best
         size, aspect, view, nearest = votes[v, LOG_SIZE], votes[v, LOG_ASPECT], 0, np.inf
         for k in range(len(log_aspects)):
             misfit = abs(aspect - log_aspects[k]) + abs(size - log_sizes[k]) / 2
@@ -133,7 +137,7 @@ def _boxes(
                 boxes[count, 0], boxes[count, 1] = votes[v, SHIFT_X], votes[v, SHIFT_Y]
                 boxes[count, 2] = math.exp(size + min(aspect, 0))
                 boxes[count, 3] = math.exp(size - max(aspect, 0))
-                boxes[count, 4], views[count] = a * 360 / len(waves), view
+                boxes[count, 4], views[count] = a * 360 / len(odds), view
                 scores[count] = votes[v, SCORE] + odds[a] - best
                 count += 1
     return boxes[:count], views[:count], scores[:count]
@@ -142,25 +146,32 @@ def _boxes(
 @kernel
 def _local_maxima(outputs: np.ndarray, size: float) -> np.ndarray:
     rows, columns, _ = outputs.shape
-    votes, count, cell = np.empty((rows * columns, OUTPUTS)), 0, size / ALONG
+    scores, places = np.full((rows + 2, columns + 2 + LANES), -np.inf, np.float32), []
+    for y, x in np.ndindex(rows, columns):
+        scores[y + 1, x + 1] = outputs[y, x, SCORE]
+    stride = scores.shape[1]
     for y in range(rows):
-        for x in range(columns):
-            score = outputs[y, x, SCORE]
-            highest = score > NO_VOTE
-            for row in range(max(y - 1, 0), min(y + 2, rows) if highest else 0):
-                for column in range(max(x - 1, 0), min(x + 2, columns)):
-                    other = outputs[row, column, SCORE]
-                    highest &= other < score or (other == score and (row, column) >= (y, x))
-            if highest:
-                vote = votes[count]
-                for k in range(OUTPUTS):
-                    vote[k] = outputs[y, x, k]
-                vote[SHIFT_X] = ((x + vote[SHIFT_X]) * STRIDE + 0.5) * cell
-                vote[SHIFT_Y] = ((y + vote[SHIFT_Y]) * STRIDE + 0.5) * cell
-                vote[LOG_SIZE] = math.log(size) + min(max(vote[LOG_SIZE] / 3, -0.8), 0.8)
-                vote[LOG_ASPECT] = min(max(vote[LOG_ASPECT], -3.0), 3.0)
-                count += 1
-    return votes[:count].copy()
+        for start in range(0, columns, LANES):
+            at = (y + 1) * stride + start + 1
+            own = load(scores, at, LANES)
+            highest = own > NO_VOTE
+            for step in (1, stride - 1, stride, stride + 1):  # of equals, the first wins
+                before, after = load(scores, at - step, LANES), load(scores, at + step, LANES)
+                highest = highest & (own > before) & (own >= after)
+            lanes = bits(highest)
+            while lanes:
+                places.append((y, start + lowest_bit(lanes)))
+                lanes &= lanes - 1
+    votes, cell = np.empty((len(places), OUTPUTS)), size / ALONG
+    for n, (y, x) in enumerate(places):
+        vote = votes[n]
+        for k in range(OUTPUTS):
+            vote[k] = outputs[y, x, k]
+        vote[SHIFT_X] = ((x + vote[SHIFT_X]) * STRIDE + 0.5) * cell
+        vote[SHIFT_Y] = ((y + vote[SHIFT_Y]) * STRIDE + 0.5) * cell
+        vote[LOG_SIZE] = math.log(size) + min(max(vote[LOG_SIZE] / 3, -0.8), 0.8)
+        vote[LOG_ASPECT] = min(max(vote[LOG_ASPECT], -3.0), 3.0)
+    return votes
 
 
 @kernel

@@ -27,7 +27,7 @@ from phm_dask.settings.features import FeatureSettings
 _SIZE_SLACK = np.array([0.8, 1.25])  # votes scatter around an object's true size
 _NO_SUPPORT = 0.05  # added to the density of votes, so that its logarithm has a floor
 _DOUBTFUL_MATCH = 0.2  # share of the chance density from which a mode counts as a match
-_TYPICAL_ODDS = 0.7  # log-odds of a mode with a typical object's density
+_TYPICAL_ODDS = 1.5  # log-odds of a mode with a typical object's density
 _MODES_PER_AREA = 0.6  # more proposals, for each smallest object that the image could hold
 
 

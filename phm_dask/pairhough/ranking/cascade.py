@@ -1,8 +1,8 @@
 """How many boxes go on from each stage of ranking to the next.
 
-Doubtful boxes go on by rank and not by score, so that an unfamiliar image, in which all scores are
-lower, loses no more objects. The more objects an image shows, the more boxes go on, so crowds are
-not capped.
+Doubtful boxes go on by rank, unless they are hopeless, so that an unfamiliar image, in which all
+scores are lower, loses no more objects. The more objects an image shows, the more boxes go on, so
+crowds are not capped.
 """
 
 import sys
@@ -35,15 +35,16 @@ class Cascade:
         """Return the proposals best first. Every class repeats after a rotation by ``period``."""
         if not self.thrifty:
             return proposals.boxes
-        best = proposals[np.argsort(-proposals.scores, kind="stable")]
-        best.boxes[:, 4] %= period
-        roles = _roles(best.boxes)
-        return _in_order(best.boxes, best.scores + _FIRST_PROPOSAL * (roles == FIRST), roles)
+        best = _best_first(proposals.scores)
+        boxes = proposals.boxes[best]
+        boxes[:, 4] %= period
+        roles = _roles(boxes)
+        return _in_order(boxes, proposals.scores[best] + _FIRST_PROPOSAL * (roles == FIRST), roles)
 
     def wanted(self, pixels: int, boxes: Boxes, odds: np.ndarray) -> int:
         """Return how many proposals to refine, given those that have been refined so far."""
-        likely = np.argsort(-odds, kind="stable")[: np.count_nonzero(odds > _LIKELY)]
-        objects = np.count_nonzero(_roles(boxes[likely]) == FIRST)
+        likely = _best_first(odds, _LIKELY)
+        objects = np.count_nonzero(_roles(boxes[likely]) == FIRST) if len(likely) else 0
         room = self.proposals * (1 + pixels / 1e6)
         wanted = max(room, _PROPOSALS_OF_OBJECT * objects + _IN_CROWD * room)
         return int(min(wanted, sys.maxsize // 2))
@@ -52,8 +53,7 @@ class Cascade:
         """Return the boxes that go on, of ``started`` that entered the first stage."""
         # Objects grow more slowly in number than proposals.
         room = self.shares[stage] * (0.37 * started**0.8 + 10)
-        boxes, odds = boxes[odds > self.hopeless], odds[odds > self.hopeless]
-        best = np.argsort(-odds, kind="stable")
+        best = _best_first(odds, self.hopeless)
         if not self.thrifty:
             best = best[: int(2 * room + np.count_nonzero(odds > 0))]
             best = best[nms(boxes[best], odds[best], _CONVERGED_IOU, max_angle=_CONVERGED_ANGLE)]
@@ -66,10 +66,15 @@ class Cascade:
         return _in_order(boxes, worth, roles)[: int(room)]
 
 
+def _best_first(scores: np.ndarray, least: float = -np.inf) -> np.ndarray:
+    rows = (scores > least).nonzero()[0]
+    return rows[(-scores[rows]).argsort(kind="stable")]
+
+
 def _roles(boxes: Boxes) -> np.ndarray:
     return group(boxes, _SAME_PLACE_IOU, _CONVERGED_IOU, _CONVERGED_ANGLE)
 
 
 def _in_order(boxes: Boxes, worth: np.ndarray, roles: np.ndarray) -> Boxes:
-    order = np.argsort(-worth, kind="stable")
+    order = _best_first(worth)
     return boxes[order[roles[order] != REPEAT]]

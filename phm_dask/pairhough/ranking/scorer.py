@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from phm_dask.compiled import kernel
 from phm_dask.detection.calibration import Calibration
 from phm_dask.geometry.boxes import Boxes, sizes
 from phm_dask.geometry.overlap import share_outside
@@ -19,7 +20,9 @@ _ODD_SIZE = 0.02  # the likelihood of any size, since images may be taken from a
 _MOST_COLOUR = 4.0  # log-odds; an object of an unseen colour must still be able to win
 _MOST_OUTSIDE = 0.3  # a box that shows even less gets no more credit
 _SURE_MATCH, _UNMATCHED = 0.7, 0.4  # logs of votes over chance
-_SURE_VOTE = 0.5  # log-odds
+# The dense network has seen every training object. Its log-odds above this are a column of their
+# own, whose weight calibration can hardly raise.
+_SURE_VOTE = 0.5
 _SURE_CLASS = 10.0  # a logit
 
 
@@ -59,18 +62,17 @@ class Scorer:
                 class_evidence[..., index] = logits.get(name, 0)
             classes, certainty = likeliest(class_evidence @ self.class_weights)
         views = self.views.nearest(classes, seen.boxes)
-        own_margins = np.where(classes[:, None] == self.views.classes, seen.margins, -np.inf)
+        limits = self.views.small[views], self._largest[classes]
         columns = {
-            evidence.SVM: own_margins.max(axis=1),
+            evidence.SVM: _best_margins(seen.margins.astype(float), classes, self.views.classes),
             evidence.MLP: seen.scores,
-            evidence.SMALLNESS: np.log(size / self.views.small[views]).clip(-1, 0),
-            evidence.LARGENESS: np.log(self._largest[classes] / size).clip(-0.5, 0),
-            evidence.OUTSIDE: share_outside(seen.boxes, image.shape).clip(0, _MOST_OUTSIDE),
+            evidence.OUTSIDE: np.minimum(share_outside(seen.boxes, image.shape), _MOST_OUTSIDE),
             **{name: support(seen.boxes, views) for name, support in search.supports.items()},
         }
-        if evidence.DENSE_VOTES in columns:
-            columns[evidence.SURE_VOTE] = np.maximum(columns[evidence.DENSE_VOTES] - _SURE_VOTE, 0)
-            columns[evidence.DENSE_VOTES] = np.minimum(columns[evidence.DENSE_VOTES], _SURE_VOTE)
+        columns[evidence.SMALLNESS], columns[evidence.LARGENESS] = _size_evidence(size, *limits)
+        if (votes := columns.get(evidence.DENSE_VOTES)) is not None:
+            columns[evidence.DENSE_VOTES] = np.minimum(votes, _SURE_VOTE)
+            columns[evidence.SURE_VOTE] = votes - columns[evidence.DENSE_VOTES]
         if colour is not None:
             columns[evidence.COLOUR] = colour.scores.clip(-_MOST_COLOUR, _MOST_COLOUR)
         table = np.empty((len(seen), len(self.evidence)))
@@ -107,3 +109,22 @@ class Scorer:
         each, classes = np.repeat(boxes, count, axis=0), np.tile(np.arange(count), len(boxes))
         support = search.supports[evidence.PAIR_VOTES](each, self.views.nearest(classes, each))
         return support.reshape(len(boxes), count)
+
+
+@kernel
+def _best_margins(margins: np.ndarray, classes: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Return each box's best margin among the views that its class owns."""
+    best = np.full(len(margins), -np.inf)
+    for n, view in np.ndindex(margins.shape):
+        if owners[view] == classes[n]:
+            best[n] = max(best[n], margins[n, view])
+    return best
+
+
+@kernel
+def _size_evidence(size: np.ndarray, small: np.ndarray, largest: np.ndarray) -> np.ndarray:
+    rows = np.empty((2, len(size)))
+    for n in range(len(size)):
+        rows[0, n] = min(max(np.log(size[n] / small[n]), -1), 0)
+        rows[1, n] = min(max(np.log(largest[n] / size[n]), -0.5), 0)
+    return rows

@@ -242,5 +242,5 @@ constants:
   phm_dask.pairhough.proposals.dense:HEADING: 5
   phm_dask.pairhough.proposals.dense:HARMONICS: [1, 2, 4]
   phm_dask.pairhough.proposals.dense:NO_VOTE: -4.0
-  phm_dask.pairhough.proposals.dense:SURE_VOTE: 0.5
+  phm_dask.pairhough.ranking.scorer:_SURE_VOTE: 0.5
   phm_dask.pairhough.ranking.scorer:_MOST_COLOUR: 4.0

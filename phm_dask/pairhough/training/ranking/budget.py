@@ -65,15 +65,15 @@ RIGID = Budget(
             72, 4, 0.7, 48, 1500, 24_000, 26_000
         ),  # its surroundings make it err differently
     ),
-    Cascade(150, (2.3, 1.9, 0.9), -8.5),
-    widest=2.5,
+    Cascade(110, (2.8, 2.3, 1.1), -4.8),
+    widest=3,
     distorted=0.7,
     scenes=250,
     pixels=32e6,
 )
 # For classes that those miss too often.
 VARIED = Budget(
-    DenseConfig((32, 32, 48), 12_000, 16_000, 12_000, votes=600),
+    DenseConfig((32, 32, 48), 12_000, 16_000, 12_000, votes=900),
     (
         RefinerSize(48, 4, 0.3, 96, 2500, 45_000, 60_000),
         RefinerSize(90, 5, 0.1, 160, 3600, 56_000, 95_000),
@@ -97,7 +97,7 @@ def is_varied(quality: Quality | None) -> bool:
 
 def mining_cascade(budget: Budget) -> Cascade:
     """Mining wants more false positives than detection does."""
-    return Cascade(budget.cascade.proposals * max(0.7 * budget.widest, 1.5), (3, 2.2, 1.1), -9.0)
+    return Cascade(budget.cascade.proposals * max(0.75 * budget.widest, 1.5), (3, 2.2, 1.1), -9.0)
 
 
 def repeats_for(plan: Plan) -> int:

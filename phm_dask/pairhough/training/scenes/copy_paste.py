@@ -9,12 +9,13 @@ from scipy.special import expit
 
 from phm_dask.geometry.boxes import Boxes, centres, headings, padded, sizes
 from phm_dask.geometry.overlap import intersections, share_outside
+from phm_dask.pairhough.folds import NEVER_HELD_OUT
 from phm_dask.pairhough.training.scenes.cropping import cut_out
 from phm_dask.pairhough.training.scenes.scene import GroundTruth, Scene
 from phm_dask.seeds import generator
 
-MOST_CUTOUTS = 400
-_MARGIN, _LARGEST = 0.35, 224  # of a cutout; pixels
+MOST_CUTOUTS = 240
+_MARGIN, _LARGEST = 0.35, 224  # of a cutout, as `padded` adds it; and its longer side
 _COLOUR_BINS = 12  # in each band
 _PASTED_AREA, _MOST_PASTED = 0.4, 12  # share of a scene, and objects
 _BESIDE = 0.5  # share of the pasted objects that touch another
@@ -70,7 +71,7 @@ def _matte(picture: np.ndarray, sides: np.ndarray) -> np.ndarray:
 
 def with_pasted(scene: Scene, cutouts: Sequence[Cutout], rng: np.random.Generator) -> Scene:
     """Paste examples of the scene's own folds, so that held-out objects stay unseen."""
-    folds = scene.folds.tolist()
+    folds = [*scene.folds, NEVER_HELD_OUT]
     own = [each for each in cutouts if each.truth.folds[0] in folds]
     if not own:
         return scene
