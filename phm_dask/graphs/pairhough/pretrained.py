@@ -17,7 +17,7 @@ from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.model import PairHoughModel
 from phm_dask.pairhough.pretrained.rescorer import EVIDENCE, Rescorer, Room
 from phm_dask.pairhough.summary import Quality
-from phm_dask.pairhough.training.pretrained.effort import DOUBTFUL, choose_effort
+from phm_dask.pairhough.training.pretrained.effort import choose_effort
 from phm_dask.pairhough.training.pretrained.heads import Heads, fit_member
 from phm_dask.pairhough.training.pretrained.samples import Sampler, Samples, quotas
 from phm_dask.pairhough.training.pretrained.shortlists import Shortlist
@@ -65,7 +65,7 @@ def with_network(
 
     examples = data.examples[np.isin(data.examples.scenes, list(chosen))]
     effort = choose_effort(gain.without, len(examples))
-    room = Room(DOUBTFUL, float(np.median(areas)))
+    room = Room(effort.doubtful, float(np.median(areas)))
     descriptor = effort.descriptor(network, examples)
     counts = quotas(examples, len(model.labels), len(chosen), repeats)
     sampler = Sampler(descriptor, room, model.categories, *counts, weighing, seed)

@@ -30,7 +30,8 @@ def dense_voter(data: TrainingSet, budget: Budget, settings: Settings) -> Delaye
     if not settings.voting.casts_dense_votes(settings.ranking):
         return None
     config, seed = budget.dense.with_effort(settings.ranking.effort), settings.random_state
-    sampler = shared(levels.patch_sampler(data.plan, data.categories, data.cutouts, config))
+    cutouts = data.cutouts if budget.pasted else ()
+    sampler = shared(levels.patch_sampler(data.plan, data.categories, cutouts, config))
     patches = data.scenes.map(lambda scene, sampler: sampler.draw(scene, seed), sampler)
     finest, least = levels.finest_level(data.examples), float(data.size_ranges.min())
     layers = delayed(in_background)(fit_layers, patches, shared(config), seed)

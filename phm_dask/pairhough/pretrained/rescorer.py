@@ -14,7 +14,6 @@ from phm_dask.pairhough.working_image import WorkingImage
 DELTAS, CLASSES = slice(0, 5), slice(5, None)
 EVIDENCE = (evidence.RANKER, evidence.NETWORK)  # the columns, for an object and for its class
 _POSSIBLE = -6.0  # log-odds; clutter has many such candidates, and a plain image few
-_LEAST_DOUBTFUL = 2
 _UNSEEN = -9.0  # the log-odds of a candidate that the network had no room for
 
 
@@ -27,13 +26,13 @@ def head_outputs(features: np.ndarray, weights: np.ndarray, biases: np.ndarray) 
 class Room:
     """How many candidates the network describes. Likely ones always are, so crowds have no cap."""
 
-    doubtful: int  # at most, in an image of the usual size, and in proportion in a larger one
+    doubtful: tuple[int, ...]  # the least and the most; a larger image than usual gets more
     usual_pixels: float
 
     def count(self, odds: np.ndarray, pixels: int) -> int:
-        room = round(self.doubtful * max(pixels / self.usual_pixels, 1))
+        least, most = np.multiply(self.doubtful, max(pixels / self.usual_pixels, 1)).round()
         likely, possible = np.count_nonzero(odds > 0), np.count_nonzero(odds > _POSSIBLE)
-        doubtful = np.clip(possible - likely, _LEAST_DOUBTFUL, room)
+        doubtful = np.clip(possible - likely, least, most)
         return min(int(likely + doubtful), len(odds))
 
 

@@ -201,7 +201,7 @@ records:
   Room:
     builds: phm_dask.pairhough.pretrained.rescorer:Room
     fields:
-      doubtful: int
+      doubtful: list of int
       usual_pixels: float
 
 constants:

@@ -9,7 +9,6 @@ from phm_dask.geometry.boxes import padded
 from phm_dask.pairhough.pretrained.descriptor import NetworkDescriptor
 from phm_dask.pairhough.training.scenes.scene import GroundTruth
 
-DOUBTFUL = 24  # candidates that may be described in an image, beside the likely ones
 _MARGIN, _MOST_ASPECT = 0.22, 3.0
 # Held-out AP without the network, below which classes count as varied: for any number of examples,
 # and for so many that a rigid class would have been learned.
@@ -18,6 +17,7 @@ _LOW_AP, _FAIR_AP, _MANY = 0.7, 0.9, 300
 
 @dataclass(frozen=True)
 class Effort:
+    doubtful: tuple[int, int]  # candidates that are described in an image; see `Room`
     side: int  # of a square as large as a crop
     penalty: float  # on the class head's squared weights; varied classes have noisier labels
 
@@ -30,7 +30,7 @@ class Effort:
         return NetworkDescriptor(network, width, height, _MARGIN)
 
 
-_LIGHT, _FULL = Effort(100, 0.2), Effort(132, 1.0)
+_LIGHT, _FULL = Effort((2, 20), 100, 0.2), Effort((24, 24), 132, 1.0)
 
 
 def choose_effort(average_precision: float, examples: int) -> Effort:

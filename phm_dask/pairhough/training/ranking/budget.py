@@ -52,6 +52,7 @@ class Budget:
     cascade: Cascade
     widest: float  # the factor by which that may be widened
     distorted: float  # share of the scenes' augmentations
+    pasted: bool  # whether copy-paste augments the scenes
     scenes: int  # that are searched for negatives
     pixels: float  # in those
 
@@ -68,6 +69,7 @@ RIGID = Budget(
     Cascade(110, (2.8, 2.3, 1.1), -4.8),
     widest=3,
     distorted=0.7,
+    pasted=True,
     scenes=250,
     pixels=32e6,
 )
@@ -82,6 +84,7 @@ VARIED = Budget(
     Cascade(700, (4.5, 3.2, 1.5), -9.0),
     widest=1,
     distorted=0.25,  # such classes vary enough by themselves
+    pasted=False,
     scenes=700,
     pixels=200e6,
 )
@@ -172,5 +175,13 @@ def make_sampler(
     augmentations = 2 * max(
         round(_SCENE_AUGMENTATIONS / 2 / len(plan.scenes)), 1 + (budget is VARIED)
     )
-    sampler = Sampler(categories, views, configs, templates, augmentations, distorted, cutouts)
+    sampler = Sampler(
+        categories,
+        views,
+        configs,
+        templates,
+        augmentations,
+        distorted,
+        cutouts if budget.pasted else (),
+    )
     return sampler.thinned(min(settings.ranking.effort, 1))

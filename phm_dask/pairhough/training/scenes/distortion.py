@@ -15,6 +15,8 @@ def distort(image: np.ndarray, extent: float, rng: np.random.Generator) -> np.nd
         weight = rng.uniform(0.3, 0.9)
         shadow = np.roll(image, shift, (0, 1))
         image = cv2.addWeighted(image, 1, shadow, -weight, weight * float(image[::4, ::4].mean()))
+    if rng.random() < 0.3:
+        image = _shaded(image, extent, rng)
     if rng.random() < 0.6:  # other things show through
         other = np.roll(image[::-1], rng.integers(image.shape), (0, 1))
         weight = rng.uniform(0.1, 0.4)
@@ -25,6 +27,18 @@ def distort(image: np.ndarray, extent: float, rng: np.random.Generator) -> np.nd
     if rng.random() < 0.3:
         curve = 255 - curve
     return cv2.LUT(image, curve.astype(np.uint8))
+
+
+def _shaded(image: np.ndarray, extent: float, rng: np.random.Generator) -> np.ndarray:
+    """Cast ragged shadows of about the objects' size, as trees and buildings do."""
+    height, width = image.shape
+    knots = int(2 * height / extent) + 2, int(2 * width / extent) + 2
+    fine = cv2.resize(rng.normal(size=knots), None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
+    fine += rng.normal(0, 0.25, fine.shape)
+    light = 1 - rng.uniform(0.4, 0.85) * (4 * (fine - 0.5)).clip(0, 1)
+    return cv2.multiply(
+        image, cv2.resize((255 * light).astype(np.uint8), (width, height)), scale=1 / 255
+    )
 
 
 def _warped(image: np.ndarray, extent: float, rng: np.random.Generator) -> np.ndarray:
