@@ -39,7 +39,7 @@ def test_loading_says_what_to_install(tmp_path, monkeypatch, capsys):
         installed.setattr(network, "require_architecture", lambda _: None)
         weights = network.Network("a/b", "b", False, 32, (), (), ("w",), np.array([2]), ones)
     descriptor, calibration = NetworkDescriptor(weights, 96, 96, 0.2), Calibration(np.ones(2), 0)
-    rescorer = Rescorer(descriptor, Room(6, 1e6), ones[None], ones, calibration, np.ones(2))
+    rescorer = Rescorer(descriptor, Room((6, 6), 1e6), ones[None], ones, calibration, np.ones(2))
     detector.model_ = replace(detector.model_, rescorer=rescorer)
     detector.save(path)
     assert phm("detect", path, STORED / "scenes", "-o", tmp_path / "found.csv") == 1
@@ -80,5 +80,11 @@ def test_the_setting_is_a_switch_a_name_or_a_folder(tmp_path):
 
 
 def test_there_is_room_for_all_likely_candidates_and_more_in_larger_images():
-    odds, room = np.linspace(19.5, -79.5, 100), Room(6, 1e6)
+    odds, room = np.linspace(19.5, -79.5, 100), Room((6, 6), 1e6)
     assert [room.count(odds, pixels) for pixels in (10**5, 4 * 10**6, 10**9)] == [26, 44, 100]
+
+
+def test_clutter_gets_more_of_the_network_than_a_plain_image():
+    room = Room((2, 10), 1e6)
+    counts = [room.count(np.array([5] + [-1] * n + [-9] * 30), 1e6) for n in (0, 5, 30)]
+    assert counts == [3, 6, 11]

@@ -13,7 +13,7 @@ from phm_dask.pairhough.working_image import WorkingImage
 # Outputs are the box's deltas, and a logit for each class against background.
 DELTAS, CLASSES = slice(0, 5), slice(5, None)
 EVIDENCE = (evidence.RANKER, evidence.NETWORK)  # the columns, for an object and for its class
-_POSSIBLE = -6.0  # log-odds; clutter has many such candidates, and a plain image few
+_POSSIBLE = -4.0  # log-odds; clutter has many such candidates, and a plain image few
 _UNSEEN = -9.0  # the log-odds of a candidate that the network had no room for
 
 

@@ -20,7 +20,7 @@ from phm_dask.pairhough.training.validation.quality import without_suspects
 from phm_dask.pairhough.training.validation.weighing import Weighing
 from phm_dask.seeds import generator
 
-_EACH, _POSITIVES = 6, (3500, 5000)  # boxes around an example, and limits on them all
+_EACH, _POSITIVES = 6, (2800, 5000)  # boxes around an example, and limits on them all
 _JITTER, _ANGLE_JITTER = (0.3, 1.5), 0.6  # in a `BoxCoder`'s units
 _FAR_COLOURS = 0.05
 _MISSES, _MISS_JITTER = 0.3, 2.5  # the share of those boxes that are far off, and by how much

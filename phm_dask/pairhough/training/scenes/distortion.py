@@ -34,7 +34,7 @@ def _shaded(image: np.ndarray, extent: float, rng: np.random.Generator) -> np.nd
     height, width = image.shape
     knots = int(2 * height / extent) + 2, int(2 * width / extent) + 2
     fine = cv2.resize(rng.normal(size=knots), None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
-    fine += rng.normal(0, 0.25, fine.shape)
+    fine = rng.normal(fine, 0.25)
     light = 1 - rng.uniform(0.4, 0.85) * (4 * (fine - 0.5)).clip(0, 1)
     return cv2.multiply(
         image, cv2.resize((255 * light).astype(np.uint8), (width, height)), scale=1 / 255
