@@ -51,7 +51,7 @@ training:
   headings: auto           # labelled trusts the labels' angles; discover always aligns the objects
   views: auto              # auto clusters the boxes' shapes; pose uses VOC's pose tags; or one
   mirror: null             # also learn from mirror images
-  augment: true            # also learn votes and templates from rotated, rescaled or distorted copies
+  augment: true            # also learn from rotated, rescaled, distorted and pasted copies
 
 weak:                      # docs/weak.md
   patches: dense           # or keypoints, from features.extractor

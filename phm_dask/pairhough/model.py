@@ -51,7 +51,7 @@ class PairHoughModel:
     max_iou: float  # between two objects of a class
     uses_colour: bool  # false where training saw none
     quality: Quality | None = None
-    nms_decay: float = 0.1  # of the score of a box that partly overlaps a better one; 0 drops it
+    nms_decay: float = 0.1  # of the scores of second guesses; 0 gives plain NMS
     rescorer: Rescorer | None = None
     network_gain: NetworkGain | None = None  # if training tried a pretrained network
 
@@ -153,7 +153,7 @@ class PairHoughModel:
         return candidates[nms(candidates.boxes, odds[kept], _IOU_ACROSS_CLASSES)]
 
     def soft_nms(self, candidates: Candidates) -> Candidates:
-        """Boxes that lose to another, but are not the same box, may hold a hidden neighbour."""
+        """A box that loses to another may hold a hidden neighbour, or have the right class."""
         winners = self.suppress_duplicates(candidates)
         if not self.nms_decay:
             return winners

@@ -53,4 +53,4 @@ class TrainingSettings(Section):
     headings: Literal["auto", "labelled", "discover"] = "auto"
     views: Literal["auto", "pose", "one"] = "auto"  # auto clusters the boxes' shapes
     mirror: bool | None = None  # also learn from mirror images
-    augment: bool = True  # also learn votes and templates from augmented copies
+    augment: bool = True  # also learn from augmented copies
