@@ -153,3 +153,30 @@ def test_blank_objects_give_finite_boxes(count, oriented, headings):
     result, _ = study([blank] * count, mixed(oriented), headings=headings)
     assert np.isfinite(result.boxes).all()
     assert (result.boxes[:, 2:4] > 5).all()
+
+
+def parallel(outline, tilt):
+    """Return scenes of one marked shape, always at one tilt, and its true box."""
+    box, scenes = as_boxes([160, 120, 100, 50, tilt]), []
+    heading = np.exp(1j * np.radians(tilt))
+    for seed in range(6):
+        picture = np.random.default_rng(seed).integers(60, 90, (240, 320, 3), np.uint8)
+        points = 160 + 120j + np.array(outline) * heading
+        polygon = np.column_stack([points.real, points.imag]).astype(np.int32)
+        scenes.append((cv2.fillPoly(picture, [polygon], (220, 220, 220), cv2.LINE_AA), box))
+    return scenes
+
+
+@pytest.mark.parametrize("tilt", [20, 115])
+def test_a_tilt_that_all_objects_share_is_discovered(tilt):
+    rectangle = [-50 - 25j, 50 - 25j, 50 + 25j, -50 + 25j]
+    result, true = study(parallel(rectangle, tilt), axis_aligned)
+    assert result.category.headings == "discovered"
+    assert np.abs(angle_error(result.boxes[:, 4], tilt, 180)).max() < 5
+    assert np.diag(iou(result.boxes, true)).min() > 0.55  # one tilt cannot show the roundness
+
+
+def test_an_upright_shape_with_one_diagonal_symmetry_stays_as_labelled():
+    bracket = [-35 - 35j, -15 - 35j, -15 + 15j, 35 + 15j, 35 + 35j, -35 + 35j]
+    scenes = [(picture, as_boxes([160, 120, 70, 70, 0])) for picture, _ in parallel(bracket, 0)]
+    assert study(scenes, axis_aligned)[0].category.headings == "labelled"

@@ -34,6 +34,10 @@ _FEW = 7  # objects; among more, a single one that lies askew proves nothing
 _UNEXPLAINED = 0.5  # share of the variety in the boxes' shapes that the angles may leave
 _LEAST_SHAPES = 6  # boxes; an outline can be made to fit fewer
 _MOST_MIRRORED = 24
+_SYMMETRIC, _OBLIQUE = (
+    0.6,
+    0.12,
+)  # a mirror match, and a gain in it; upright classes gain under 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +80,14 @@ class Survey:
         return bool(self_similarity(self_matches(crops, squares)).min() > _NEARLY_ROUND)
 
     def finds_rotated(self) -> bool:
-        """Whether they look rotated, or look so and the shapes of their boxes bear it out."""
+        """Whether they look rotated, against each other or all alike, or their boxes show it."""
         some = self.crops.sample(len(self.crops))
         upright = commonest(self.angles[some], 180)
-        return self.look_rotated(some, upright) or self._angles_explain_boxes(some[:MOST_SHAPES])
+        return (
+            self.look_rotated(some, upright)
+            or self._angles_explain_boxes(some[:MOST_SHAPES])
+            or self._share_a_tilt(some[:_MOST_MIRRORED])
+        )
 
     def look_rotated(self, rows: np.ndarray, upright: float) -> bool:
         """Free rotation always fits a little better, so it must fit clearly better, for many.
@@ -106,6 +114,19 @@ class Survey:
         if outline.aspect < 0.75:
             outline, offset = Outline(1 / outline.aspect, outline.roundness), offset + 90
         return outline, angles + offset
+
+    def _share_a_tilt(self, rows: np.ndarray) -> bool:
+        """Objects in parallel rows agree as labelled, but their mean has oblique axes of symmetry.
+
+        It needs two, since an upright L has one.
+        """
+        offsets, windows = np.arange(0, 180, 3.0), centred(self.diameters[rows, None], np.zeros(1))
+        match = mirror_match(self.crops[rows], windows, offsets)
+        best, upright = (
+            match.argmax(),
+            match[np.abs(angle_error(offsets, 0, 90)) <= _TILTED / 1.5].max(),
+        )
+        return bool(match[best] > _SYMMETRIC and match[best - len(match) // 2] > upright + _OBLIQUE)
 
     def _rigid(self, rows: np.ndarray) -> bool:
         return bool(self.aligned[rows].mean() > _RIGID)

@@ -25,8 +25,8 @@ from phm_dask.settings.detector import RankingSettings
 
 # Objects in new scenes score lower than held-out ones from the same few scenes. So many log-odds,
 # divided by the number of different scenes, make up for that.
-_NEW_SCENES, _MOST_FOR_NEW_SCENES = 4.2, 2.2
-_NEW_OBJECTS, _MOST_FOR_NEW_OBJECTS = 8.0, 1.8  # likewise for few examples of a class
+_NEW_SCENES, _MOST_FOR_NEW_SCENES = 3.5, 2.0
+_NEW_OBJECTS, _MOST_FOR_NEW_OBJECTS = 4.0, 1.8  # likewise for few examples of a class
 _MATCH, _WITHOUT_MATCH = 3.5, 0.4  # a match's weight, and the factor on all other evidence
 
 
@@ -41,12 +41,12 @@ class Weighing:
     @classmethod
     def prior(cls, settings: RankingSettings, dense: bool) -> Self:
         objects = {
-            evidence.SVM: Prior(2.2, 0.8),
-            evidence.PAIR_VOTES: Prior(0.55 if dense else 1.1, 0.2),
+            evidence.SVM: Prior(1.8 if settings.refine else 2.2, 0.8),
+            evidence.PAIR_VOTES: Prior(0.6, 0.4) if dense else Prior(1.1, 0.2),
             # Training has no very small objects, but must not conclude that there never are any.
-            evidence.SMALLNESS: Prior(0.9, 0.4, most=1.8),
+            evidence.SMALLNESS: Prior(0.9 if settings.refine else 0.3, 0.45, most=1.8),
         }
-        classes = {evidence.MLP: Prior(0.6, 0.3), evidence.SIZE: Prior(1.0, 0.2, most=1.2)}
+        classes = {evidence.MLP: Prior(0.5, 0.3), evidence.SIZE: Prior(1.0, 0.2, most=1.2)}
         if dense:  # it has seen every training object, so those would overrate it
             objects[evidence.DENSE_VOTES] = Prior(0.6, 0.1, most=0.9)
             objects[evidence.SURE_VOTE] = Prior(0.3, 0.03, most=0.35)
