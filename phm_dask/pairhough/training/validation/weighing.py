@@ -27,7 +27,9 @@ from phm_dask.settings.detector import RankingSettings
 # divided by the number of different scenes, make up for that.
 _NEW_SCENES, _MOST_FOR_NEW_SCENES = 3.5, 2.0
 _NEW_OBJECTS, _MOST_FOR_NEW_OBJECTS = 4.0, 1.8  # likewise for few examples of a class
-_MATCH, _WITHOUT_MATCH = 3.5, 0.4  # a match's weight, and the factor on all other evidence
+_MATCH, _WITHOUT_MATCH = 3.5, 0.55  # a match's weight, and the factor on all other evidence
+# From so few examples, votes and colours carry over to new scenes better than shapes do.
+_FROM_FEW = {evidence.SVM: 0.6, evidence.MLP: 0.6, evidence.PAIR_VOTES: 1.6, evidence.COLOUR: 1.3}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +86,17 @@ class Weighing:
         columns = {**self.priors.columns, evidence.MATCH: Prior(_MATCH, 0)}
         # Without a match, the class is little better than a guess.
         bias = _WITHOUT_MATCH * self.calibration.bias - math.log(classes) / 2
-        weights = np.append(_WITHOUT_MATCH * self.calibration.weights, _MATCH)
-        calibration = replace(self.calibration, weights=weights, bias=bias)
-        return replace(self, priors=replace(self.priors, columns=columns), calibration=calibration)
+        trust, class_trust = (
+            np.array([_FROM_FEW.get(name, 1) for name in priors.columns])
+            for priors in (self.priors, self.class_priors)
+        )
+        weights = np.append(_WITHOUT_MATCH * trust * self.calibration.weights, _MATCH)
+        return replace(
+            self,
+            priors=replace(self.priors, columns=columns),
+            calibration=replace(self.calibration, weights=weights, bias=bias),
+            class_weights=class_trust * self.class_weights,
+        )
 
     def ranker(
         self,
