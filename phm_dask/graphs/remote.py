@@ -36,6 +36,8 @@ _KEEP_FREED_MEMORY = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
 }
+# Only the dashboard reads Dask's profiles, and sampling them takes the GIL from the tasks.
+_NO_PROFILES = {"distributed.worker.profile.enabled": False}
 
 
 class OneThread(WorkerPlugin):
@@ -115,7 +117,7 @@ def _local_cluster(workers: int | None) -> Iterator[LocalCluster]:
     if _is_worker_starting():
         os._exit(1)  # quietly: the script's own process says why, once
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(_KEEP_FREED_MEMORY))
+        stack.enter_context(dask.config.set(_KEEP_FREED_MEMORY | _NO_PROFILES))
         with _holding_interrupts():
             try:
                 local = LocalCluster(
