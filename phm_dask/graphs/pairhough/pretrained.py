@@ -64,7 +64,8 @@ def with_network(
         return replace(model, network_gain=gain)
 
     examples = data.examples[np.isin(data.examples.scenes, list(chosen))]
-    effort = choose_effort(gain.without, len(examples))
+    as_given = quality(outcomes, weighing, step=repeats)  # collages are hard for any class
+    effort = choose_effort(as_given.mean_average_precision, len(examples))
     room = Room(effort.doubtful, float(np.median(areas)))
     descriptor = effort.descriptor(network, examples)
     counts = quotas(examples, len(model.labels), len(chosen), repeats)
