@@ -145,10 +145,8 @@ class PairHoughModel:
         for index in np.unique(candidates.classes):
             own = np.flatnonzero(candidates.classes == index)
             best = nms(boxes[own], odds[own], self.max_iou, _MOST_INSIDE)
-            kept[own[best]], boxes[own[best]] = (
-                True,
-                _box_voting(boxes[own], odds[own], best, self.nms_decay > 0),
-            )
+            boxes[own[best]] = _box_voting(boxes[own], odds[own], best, nested=self.nms_decay > 0)
+            kept[own[best]] = True
         candidates = replace(candidates, boxes=boxes)[kept]
         return candidates[nms(candidates.boxes, odds[kept], _IOU_ACROSS_CLASSES)]
 
@@ -157,9 +155,8 @@ class PairHoughModel:
         winners = self.suppress_duplicates(candidates)
         if not self.nms_decay:
             return winners
-        overlaps = iou(candidates.boxes, winners.boxes) * (
-            candidates.classes[:, None] == winners.classes
-        )
+        same_class = candidates.classes[:, None] == winners.classes
+        overlaps = iou(candidates.boxes, winners.boxes) * same_class
         rest = candidates[overlaps.max(axis=1, initial=0) < _VOTING_IOU]
         rest = rest[nms(rest.boxes, self.calibration.log_odds(rest.evidence), self.max_iou)]
         rest = replace(rest, certainty=rest.certainty * self.nms_decay)

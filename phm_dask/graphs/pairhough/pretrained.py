@@ -42,11 +42,8 @@ def with_network(
     chosen, scenes = data.some(_SCENES, _PIXELS), data.different_scenes
     areas = [data.plan.scenes[index].area for index in chosen]
     repeats = int(np.clip(min(_SEARCHES / len(chosen), _PIXELS / sum(areas)), 1, _MOST_REPEATS))
-    searching = (
-        data.only(chosen)
-        .map(_shortlists, repeats, shared(model), shared(data.cutouts), seed)
-        .flatten()
-    )
+    arguments = repeats, shared(model), shared(data.cutouts), seed
+    searching = data.only(chosen).map(_shortlists, *arguments).flatten()
     (shortlists,) = persist(searching, title="Searching held-out objects")
     (parts,) = compute(shortlists.map(attrgetter("plain.outcomes", "plain.coverage")))
     outcomes, coverage = zip(*parts, strict=True)
