@@ -44,15 +44,16 @@ def _regions(pyramid: Pyramid, octave: int, contrast: float) -> np.ndarray:
     """Return float32 rows of x, y, strength, σ and level."""
     first, rows = octave * LEVELS + _FIRST_STEP, []
     levels = range(first - 1, first + STEPS + 1)
+    greys = {level: pyramid.greys(level) for level in levels}
     laplacians = [
-        np.abs(cv2.Laplacian(pyramid.greys(level), cv2.CV_32F, scale=_sigma(level) ** 2))
+        np.abs(cv2.Laplacian(greys[level], cv2.CV_32F, scale=_sigma(level) ** 2))
         for level in levels
     ]
     inner = (slice(_MARGIN, -_MARGIN),) * 2
     for step, level in enumerate(levels[1:-1]):
         finer, own, coarser = laplacians[step : step + 3]
         selected = own > np.maximum(finer, coarser)
-        for strength in _strengths(pyramid.greys(level), _sigma(level)):
+        for strength in _strengths(greys[level], _sigma(level)):
             peaks = (strength == cv2.dilate(strength, np.ones((3, 3)))) & (strength > contrast)
             y, x = np.add(np.nonzero((peaks & selected)[inner]), _MARGIN)
             scale = np.full((len(x), 2), [_sigma(level), level])

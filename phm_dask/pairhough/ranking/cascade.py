@@ -44,7 +44,7 @@ class Cascade:
     def wanted(self, pixels: int, boxes: Boxes, odds: np.ndarray) -> int:
         """Return how many proposals to refine, given those that have been refined so far."""
         likely = _best_first(odds, _LIKELY)
-        objects = np.count_nonzero(_roles(boxes[likely]) == FIRST) if len(likely) else 0
+        objects = np.count_nonzero(_roles(boxes[likely]) == FIRST)
         room = self.proposals * (1 + pixels / 1e6)
         wanted = max(room, _PROPOSALS_OF_OBJECT * objects + _IN_CROWD * room)
         return int(min(wanted, sys.maxsize // 2))

@@ -34,10 +34,8 @@ _FEW = 7  # objects; among more, a single one that lies askew proves nothing
 _UNEXPLAINED = 0.5  # share of the variety in the boxes' shapes that the angles may leave
 _LEAST_SHAPES = 6  # boxes; an outline can be made to fit fewer
 _MOST_MIRRORED = 24
-_SYMMETRIC, _OBLIQUE = (
-    0.6,
-    0.12,
-)  # a mirror match, and a gain in it; upright classes gain under 0.05
+_SYMMETRIC = 0.6  # a mirror match
+_OBLIQUE = 0.12  # a gain in that; upright classes gain under 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,10 +120,8 @@ class Survey:
         """
         offsets, windows = np.arange(0, 180, 3.0), centred(self.diameters[rows, None], np.zeros(1))
         match = mirror_match(self.crops[rows], windows, offsets)
-        best, upright = (
-            match.argmax(),
-            match[np.abs(angle_error(offsets, 0, 90)) <= _TILTED / 1.5].max(),
-        )
+        upright = match[np.abs(angle_error(offsets, 0, 90)) <= _TILTED / 1.5].max()
+        best = match.argmax()
         return bool(match[best] > _SYMMETRIC and match[best - len(match) // 2] > upright + _OBLIQUE)
 
     def _rigid(self, rows: np.ndarray) -> bool:
