@@ -162,3 +162,12 @@ def test_credentials_reach_the_server_but_no_message_or_result(tmp_path, website
         with pytest.raises(PhmError, match=f"http://{website}/gone") as caught:
             read(f"http://me:hush@{website}/gone.csv?token=hush")
         assert "hush" not in str(caught.value) and caught.value.__cause__ is None
+
+
+def test_readers_of_one_file_keep_their_own_positions(folder):
+    (path,) = put(folder, "abcdef")
+    with paths.open_binary(path) as first:
+        assert first.read(2) == b"ab"
+        with paths.open_binary(path) as second:
+            assert second.read(4) == b"abcd"
+        assert first.read() == b"cdef"

@@ -15,6 +15,7 @@ from typing import IO, Any, TypeVar
 from urllib.parse import unquote
 
 import fsspec
+from fsspec.implementations.memory import MemoryFile
 
 from phm_dask.errors import PhmError
 from phm_dask.files.redaction import logins, redact
@@ -157,10 +158,12 @@ def filesystem(path: str) -> tuple[fsspec.AbstractFileSystem, str]:
 
 
 def open_binary(path: str) -> IO[bytes]:
-    """Open a file for reading at random places."""
+    """Open a file for reading at random places, with a position that no other reader moves."""
     system, inner = filesystem(path)
     with naming(path):
-        return system.open(inner, "rb", block_size=_READ_AHEAD)
+        file = system.open(inner, "rb", block_size=_READ_AHEAD)
+    # memory:// gives all its readers the same object. The new one shares its bytes.
+    return io.BytesIO(file.getvalue()) if isinstance(file, MemoryFile) else file
 
 
 def open_text(path: str) -> IO[str]:
