@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import torch
 
 _FOLDABLE = ("mobilenetv3_", "resnet18")  # their blocks run layers in the order that they list them
+_EARLY_STRIDE = 16
 _BATCH_PIXELS = 2**17  # larger batches are no faster, because they leave the processor's cache
 
 
@@ -92,13 +93,45 @@ class Network:
             batches = [pictures[start : start + step] for start in range(0, len(pictures), step)]
             return NetworkFeatures.concatenate([self._forward(batch) for batch in batches])
 
+    def hypercolumns(self, picture: np.ndarray, cell: int) -> np.ndarray:
+        """Return (rows, columns, channels): each cell's mean colour, and the early maps there."""
+        with _one_thread():
+            import torch
+            from torch.nn.functional import interpolate
+
+            inputs, size = self._inputs(picture[None]), [side // cell for side in picture.shape[:2]]
+            with torch.inference_mode():
+                maps = self._module.forward_intermediates(
+                    inputs, self._early_stages, stop_early=True, intermediates_only=True
+                )
+                parts = [
+                    interpolate(each, size, mode="area" if each.shape[2] > size[0] else "bilinear")
+                    for each in (inputs, *maps)
+                ]
+                return torch.cat([part[0].permute(1, 2, 0) for part in parts], dim=2).numpy()
+
+    @cached_property
+    def _early_stages(self) -> list[int]:
+        """The last three up to a stride of 16. Later ones would learn a few scenes by heart."""
+        strides = [stage["reduction"] for stage in self._module.feature_info]
+        return [index for index, stride in enumerate(strides) if stride <= _EARLY_STRIDE][-3:]
+
+    def _inputs(self, pictures: np.ndarray) -> "torch.Tensor":
+        import torch
+
+        # Repeated along a row, since NumPy is slow to broadcast over only three values.
+        row = pictures.shape[2], 1
+        mean, spread = (
+            np.tile(255 * np.array(each, np.float32), row) for each in (self.mean, self.spread)
+        )
+        return torch.from_numpy((pictures - mean) / spread).permute(0, 3, 1, 2)
+
     def _forward(self, pictures: np.ndarray) -> NetworkFeatures:
         import torch
 
-        mean, spread = (255 * np.array(each, np.float32) for each in (self.mean, self.spread))
-        inputs, module = torch.from_numpy((pictures - mean) / spread), self._module
+        module = self._module
         with torch.inference_mode():
-            final, maps = module.forward_intermediates(inputs.permute(0, 3, 1, 2), 2, norm=True)
+            final, maps = module.forward_intermediates(self._inputs(pictures), 2, norm=True)
             pooled = module.forward_head(final, pre_logits=True)
         middle, last = (each.permute(0, 2, 3, 1).numpy() for each in maps)
         return NetworkFeatures(pooled.numpy(), last, middle)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from operator import attrgetter
+from operator import add, attrgetter
 
 import dask.bag as db
 import numpy as np
@@ -15,8 +15,10 @@ from phm_dask.graphs.cluster import compute, persist, shared
 from phm_dask.graphs.pairhough.training_set import TrainingSet
 from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.model import PairHoughModel
-from phm_dask.pairhough.pretrained.rescorer import EVIDENCE, Rescorer, Room
+from phm_dask.pairhough.pretrained.rescorer import CLASS_EVIDENCE, EVIDENCE, Rescorer, Room
+from phm_dask.pairhough.pretrained.segmenter import Segmenter
 from phm_dask.pairhough.summary import Quality
+from phm_dask.pairhough.training.pretrained import segmentation
 from phm_dask.pairhough.training.pretrained.effort import choose_effort
 from phm_dask.pairhough.training.pretrained.heads import Heads, fit_member
 from phm_dask.pairhough.training.pretrained.samples import Sampler, Samples, quotas
@@ -25,14 +27,16 @@ from phm_dask.pairhough.training.scenes.copy_paste import Cutout
 from phm_dask.pairhough.training.scenes.scene import Scene
 from phm_dask.pairhough.training.validation.out_of_fold import Coverage, Outcomes
 from phm_dask.pairhough.training.validation.probabilities import Prior, Priors
-from phm_dask.pairhough.training.validation.quality import measure
+from phm_dask.pairhough.training.validation.quality import measure, without_suspects
 from phm_dask.pairhough.training.validation.weighing import Weighing
+from phm_dask.seeds import generator
 
 _SCENES, _PIXELS = 700, 200e6  # that are searched, at most
 _SEARCHES, _MOST_REPEATS = 240, 6  # few scenes are searched under several conditions each
 # For an object, and for its class, by the columns of `EVIDENCE`.
 _PLAIN = ((Prior(1.0, 0.2),), (Prior(1.0, 0.2),))
 _JOINED = ((Prior(0.5, 0.2), Prior(0.7, 0.2)), (Prior(0.5, 0.2), Prior(0.9, 0.2)))
+_MASKS = ((Prior(4.0, 3.0),), (Prior(1.4, 0.5),))
 
 
 def with_network(
@@ -65,6 +69,12 @@ def with_network(
     effort = choose_effort(as_given.mean_average_precision, len(examples))
     room = Room(effort.doubtful, float(np.median(areas)))
     descriptor = effort.descriptor(network, examples)
+    segmenter = _fit_segmenter(
+        shortlists, data, network, weighing, room, len(chosen) * repeats, seed
+    )
+    if segmenter:
+        segmenting = shortlists.map(Shortlist.segmented, shared(segmenter), shared(network))
+        (shortlists,) = persist(segmenting, title="Segmenting")
     counts = quotas(examples, len(model.labels), len(chosen), repeats)
     sampler = Sampler(descriptor, room, model.categories, *counts, weighing, seed)
     drawing = db.map(Sampler.draw, shared(sampler), shortlists)
@@ -74,9 +84,18 @@ def with_network(
     def rescorer(weighing: Weighing) -> Rescorer:
         calibration = Calibration(weighing.calibration.weights, weighing.calibration.bias)
         weights, biases = heads.weights[-1], heads.biases[-1]
-        return Rescorer(descriptor, room, weights, biases, calibration, weighing.class_weights)
+        return Rescorer(
+            descriptor,
+            room,
+            weights,
+            biases,
+            heads.damping,
+            calibration,
+            weighing.class_weights,
+            segmenter,
+        )
 
-    weighing = _prior(*_JOINED)
+    weighing = _prior(*(map(add, _JOINED, _MASKS) if segmenter else _JOINED))
     nodes = shared(heads), shared(model), shared(rescorer(weighing))
     (outcomes,) = compute(db.map(_outcomes, shortlists, samples, *nodes))
     weighing = weighing.fitted(Outcomes.concatenate(outcomes), repeats)
@@ -94,6 +113,40 @@ def _shortlists(
     return [Shortlist.of(scene, repeat, model, cutouts, seed) for repeat in range(repeats)]
 
 
+def _fit_segmenter(
+    shortlists: db.Bag,
+    data: TrainingSet,
+    network: Network,
+    weighing: Weighing,
+    room: Room,
+    count: int,
+    seed: int,
+) -> Segmenter | None:
+    step = segmentation.choose_step(data.examples, room.usual_pixels)
+    if step is None or data.plan.is_pasted:
+        return None
+    arguments = shared(network), step, segmentation.PATCHES / count, shared(weighing), seed
+    cells = delayed(segmentation.Cells.concatenate)(shortlists.map(_cells, *arguments).flatten())
+    fit = delayed(segmentation.fit_layers)
+    members = [fit(cells, fold, len(data.categories), seed) for fold in range(FOLDS)]
+    return Segmenter(
+        step, *map(np.stack, zip(*compute(*members, title="Fitting the segmenter"), strict=True))
+    )
+
+
+def _cells(
+    shortlist: Shortlist,
+    network: Network,
+    step: float,
+    patches: float,
+    weighing: Weighing,
+    seed: int,
+) -> list[segmentation.Cells]:
+    scene = without_suspects(shortlist.scene, shortlist.plain, weighing)
+    rng = generator(seed, "cells", scene.index, shortlist.repeat)
+    return segmentation.draw_cells(scene, network, step, patches, rng)
+
+
 def _fit_heads(samples: db.Bag, lengths: list[int], classes: int, penalty: float) -> Heads:
     joined = delayed(Samples.concatenate)(samples)
     fit = delayed(fit_member)
@@ -109,6 +162,7 @@ def _outcomes(
 
 def _prior(of_objects: tuple[Prior, ...], of_classes: tuple[Prior, ...]) -> Weighing:
     objects, classes = (
-        Priors(dict(zip(EVIDENCE, own, strict=False)), 0.0) for own in (of_objects, of_classes)
+        Priors(dict(zip(names, own, strict=False)), 0.0)
+        for names, own in ((EVIDENCE, of_objects), (CLASS_EVIDENCE, of_classes))
     )
     return Weighing(objects, classes, objects.calibration, classes.calibration.weights)

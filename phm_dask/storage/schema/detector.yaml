@@ -187,8 +187,17 @@ records:
       room: Room
       weights: float32[outputs, features]
       biases: float32[outputs]
+      damping: float
       calibration: Calibration
       class_weights: float64[evidence]
+      segmenter: Segmenter | none
+
+  Segmenter:
+    builds: phm_dask.pairhough.pretrained.segmenter:Segmenter
+    fields:
+      step: float
+      hidden: float32[members, features, units]
+      output: float32[members, units, classes]
 
   NetworkDescriptor:
     builds: phm_dask.pairhough.pretrained.descriptor:NetworkDescriptor

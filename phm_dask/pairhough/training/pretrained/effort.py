@@ -30,7 +30,7 @@ class Effort:
         return NetworkDescriptor(network, width, height, _MARGIN)
 
 
-_LIGHT, _FULL = Effort((3, 16), 100, 0.2), Effort((24, 24), 132, 1.0)
+_LIGHT, _FULL = Effort((2, 16), 100, 0.2), Effort((24, 24), 132, 1.0)
 
 
 def choose_effort(average_precision: float, examples: int) -> Effort:

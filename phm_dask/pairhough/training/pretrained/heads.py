@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from phm_dask.pairhough.folds import FOLDS
-from phm_dask.pairhough.pretrained.rescorer import DELTAS, head_outputs
+from phm_dask.pairhough.pretrained.rescorer import DELTAS, damped_deltas, head_outputs
 from phm_dask.pairhough.training.pretrained.samples import Samples
 from phm_dask.pairhough.training.ranking.targets import UNKNOWN
 
@@ -19,7 +19,7 @@ _STEPS = 60
 _BIAS_INPUT = 0.2  # as large as the main components, so that the optimiser moves both alike
 _LEAST_FIT = 0.25  # a box that fits worse learns where its object is, but counts as background
 _MOST_BOXES = 6000  # for the ridge, whose time grows with their cube
-_MOST_GAIN = 1.5
+_MOST_GAIN, _DAMPINGS = 1.5, (0.0, 0.25, 0.5, 0.75, 0.9, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,22 +28,32 @@ class Heads:
 
     weights: np.ndarray  # (FOLDS + 1, outputs, features) float32
     biases: np.ndarray
+    damping: float = 0.0
 
     @classmethod
     def of(cls, members: Sequence[tuple[np.ndarray, np.ndarray]], samples: Samples) -> Self:
         """Scale the deltas to suit held-out objects' best candidates, down to 0 if need be."""
         weights, biases = (np.stack([*own, np.mean(own, 0)]) for own in zip(*members, strict=True))
         seen = samples[samples.leading & (samples.folds < FOLDS)]
-        deltas = cls(weights, biases).outputs(seen)[:, DELTAS]
-        gains = ((deltas * seen.deltas).sum(0) / ((deltas**2).sum(0) + 1)).clip(0, _MOST_GAIN)
+        outputs = cls(weights, biases).outputs(seen)
+        _, damping, gains = min(_scaling(outputs, seen.deltas, each) for each in _DAMPINGS)
         weights[:, DELTAS] *= gains[:, None]
         biases[:, DELTAS] *= gains
-        return cls(weights, biases)
+        return cls(weights, biases, damping)
 
     def outputs(self, samples: Samples) -> np.ndarray:
         """Answer each sample by the member that never saw it."""
         outputs = head_outputs(samples.features, self.weights, self.biases[:, None])
         return outputs[samples.folds, np.arange(len(samples))]
+
+
+def _scaling(
+    outputs: np.ndarray, wanted: np.ndarray, damping: float
+) -> tuple[float, float, np.ndarray]:
+    """Return the error under the best gains for a damping, that damping, and those gains."""
+    deltas = damped_deltas(outputs, damping)
+    gains = ((deltas * wanted).sum(0) / ((deltas**2).sum(0) + 1)).clip(0, _MOST_GAIN)
+    return float(np.abs(gains * deltas - wanted).sum()), damping, gains
 
 
 def fit_member(

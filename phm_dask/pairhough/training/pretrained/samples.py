@@ -52,8 +52,7 @@ class Sampler:
     def draw(self, shortlist: Shortlist) -> Samples:
         scene = without_suspects(shortlist.scene, shortlist.plain, self.weighing)
         rng = generator(self.seed, "network samples", scene.index, shortlist.repeat)
-        candidates, image = shortlist.candidates, scene.working
-        room = self.room.count(candidates.evidence[:, 0], image.grey.size)
+        (candidates, room), image = shortlist.in_room(self.room), scene.working
         count = min(max(room, self.candidates), len(candidates))
         around, classes = self._around_examples(scene, shortlist.originals, rng)
         boxes = np.vstack([candidates.boxes[:count], around])

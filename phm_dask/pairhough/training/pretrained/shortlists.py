@@ -1,13 +1,17 @@
 """A finished model's out-of-fold candidates, and how they fare with a network and without."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from phm_dask.features.network import Network
 from phm_dask.pairhough.model import PairHoughModel
-from phm_dask.pairhough.pretrained.rescorer import Rescorer
+from phm_dask.pairhough.pretrained.class_map import ClassMap
+from phm_dask.pairhough.pretrained.rescorer import Rescorer, Room
+from phm_dask.pairhough.pretrained.segmenter import CELL, Segmenter
 from phm_dask.pairhough.ranking.candidates import Candidates
 from phm_dask.pairhough.training.scenes.changes import under_other_conditions
 from phm_dask.pairhough.training.scenes.copy_paste import Cutout, with_pasted
@@ -27,6 +31,7 @@ class Shortlist:
     originals: int  # examples, before any were pasted
     candidates: Candidates
     plain: OutOfFold  # what the model makes of the scene without a network
+    class_map: ClassMap | None = None
 
     @classmethod
     def of(
@@ -47,9 +52,20 @@ class Shortlist:
             scene, repeat, originals, model.shortlist(candidates), OutOfFold(None, coverage, *seen)
         )
 
+    def segmented(self, segmenter: Segmenter, network: Network) -> Self:
+        """Add the scene's class map, out of fold."""
+        features = segmenter.features(network, self.scene.working)
+        rows, columns = CELL * segmenter.step * (np.indices(features.shape[:2]) + 0.5)
+        folds = self.scene.folds_near((columns + 1j * rows).ravel())
+        return replace(self, class_map=segmenter.class_map(features, folds))
+
+    def in_room(self, room: Room) -> tuple[Candidates, int]:
+        return room.filled(self.candidates, self.class_map, math.prod(self.scene.image.shape))
+
     def outcomes(self, outputs: np.ndarray, model: PairHoughModel, rescorer: Rescorer) -> Outcomes:
         """Finish as detection does, from the heads' out-of-fold ``outputs``."""
         model = replace(model, rescorer=rescorer)
-        moved = model.inside(rescorer.revised(self.candidates, outputs), self.scene.image.shape)
+        revised = rescorer.revised(self.in_room(rescorer.room)[0], outputs, self.class_map)
+        moved = model.inside(revised, self.scene.image.shape)
         distinct = model.suppress_duplicates(model.in_range(moved, SearchSettings()))
         return out_of_fold.outcomes_of(self.scene, distinct, model.categories)[1]

@@ -56,11 +56,14 @@ class Scene:
         return np.unique(self.truth.folds) if len(self.truth) else np.array([self.index % FOLDS])
 
     def folds_at(self, boxes: Boxes) -> np.ndarray:
-        """A place is held out together with the nearest object."""
+        return self.folds_near(centres(boxes))
+
+    def folds_near(self, places: np.ndarray) -> np.ndarray:
+        """A complex place is held out together with the nearest object."""
         folds = self.folds
         if len(folds) == 1:
-            return np.full(len(boxes), folds[0])
-        distances = np.abs(centres(boxes)[:, None] - centres(self.truth.boxes))
+            return np.full(len(places), folds[0])
+        distances = np.abs(places[:, None] - centres(self.truth.boxes))
         return self.truth.folds[distances.argmin(axis=1)]
 
     def ignoring(self, boxes: Boxes) -> Self:

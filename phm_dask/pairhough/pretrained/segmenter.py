@@ -1,0 +1,42 @@
+"""Semantic segmentation by small MLPs on a pretrained network's early feature maps."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from phm_dask.features.network import Network
+from phm_dask.pairhough.folds import ALL_FOLDS
+from phm_dask.pairhough.pretrained.class_map import ClassMap
+from phm_dask.pairhough.working_image import WorkingImage
+
+CELL = 8  # pixels of the picture that the network sees
+
+
+@dataclass(frozen=True, eq=False)
+class Segmenter:
+    """Member k never saw fold k. The last row of each layer holds its biases."""
+
+    step: float  # working pixels to one of the network's
+    hidden: np.ndarray  # (FOLDS, features + 1, units) float32
+    output: np.ndarray  # (FOLDS, units + 1, classes); background has a fixed logit of 0
+
+    def features(self, network: Network, image: WorkingImage) -> np.ndarray:
+        """Return (rows, columns, features), for the cells that lie on the image."""
+        rows, columns = (math.ceil(side / self.step / CELL) for side in image.shape)
+        unit = math.lcm(network.patch, CELL)
+        height, width = (unit * math.ceil(CELL * cells / unit) for cells in (rows, columns))
+        picture = image.colours.resampled(self.step, 0, (height, width))
+        return network.hypercolumns(picture, CELL)[:rows, :columns]
+
+    def class_map(self, features: np.ndarray, folds: np.ndarray | int = ALL_FOLDS) -> ClassMap:
+        """Answer each cell by the member that never saw its fold, or else by them all."""
+        inputs = features.reshape(-1, features.shape[2])
+        hidden, output = self.hidden.copy(), self.output.copy()  # a worker's may be unaligned
+        units = np.maximum(inputs @ hidden[:, :-1] + hidden[:, -1:], 0)
+        logits = units @ output[:, :-1] + output[:, -1:]
+        chances = softmax(np.pad(logits, ((0, 0), (0, 0), (0, 1))), axis=2)[..., :-1]
+        chances = np.concatenate([chances, chances.mean(axis=0, keepdims=True)])
+        chosen = chances[folds, np.arange(len(inputs))]
+        return ClassMap(chosen.reshape(*features.shape[:2], -1), CELL * self.step)
