@@ -28,6 +28,10 @@ class NetworkGain:
     def is_enough(self) -> bool:
         return self.with_network - self.without >= self.least_gain
 
+    @property
+    def is_loss(self) -> bool:
+        return self.without - self.with_network >= self.least_gain
+
     def facts(self, figure: str) -> dict[str, str]:
         before, after = f"{100 * self.without:.1f}", f"{100 * self.with_network:.1f}"
         if self.is_possible:

@@ -61,7 +61,9 @@ def load_network(name: str) -> Network:
             np.cumsum([each.size for each in kept.values()], dtype=np.int64),
             np.concatenate([np.empty(0, np.float32), *(each.ravel() for each in kept.values())]),
         )
-        network.describe(np.zeros((1, network.side(96), network.side(128), 3), np.uint8))
+        blank = np.zeros((network.side(96), network.side(128), 3), np.uint8)
+        network.describe(blank[None])
+        network.hypercolumns(blank, network.patch)
     except PhmError as error:
         raise PhmError(f"{name}: {error}") from None
     except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError):

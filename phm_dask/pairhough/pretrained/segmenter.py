@@ -25,9 +25,8 @@ class Segmenter:
     def features(self, network: Network, image: WorkingImage) -> np.ndarray:
         """Return (rows, columns, features), for the cells that lie on the image."""
         rows, columns = (math.ceil(side / self.step / CELL) for side in image.shape)
-        unit = math.lcm(network.patch, CELL)
-        height, width = (unit * math.ceil(CELL * cells / unit) for cells in (rows, columns))
-        picture = image.colours.resampled(self.step, 0, (height, width))
+        shape = picture_side(network, rows), picture_side(network, columns)
+        picture = image.colours.resampled(self.step, 0, shape)
         return network.hypercolumns(picture, CELL)[:rows, :columns]
 
     def class_map(self, features: np.ndarray, folds: np.ndarray | int = ALL_FOLDS) -> ClassMap:
@@ -40,3 +39,9 @@ class Segmenter:
         chances = np.concatenate([chances, chances.mean(axis=0, keepdims=True)])
         chosen = chances[folds, np.arange(len(inputs))]
         return ClassMap(chosen.reshape(*features.shape[:2], -1), CELL * self.step)
+
+
+def picture_side(network: Network, cells: int) -> int:
+    """Return the least length that holds so many cells, and that the network takes."""
+    unit = math.lcm(network.patch, CELL)
+    return unit * math.ceil(CELL * cells / unit)

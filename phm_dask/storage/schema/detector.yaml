@@ -217,6 +217,12 @@ constants:
   phm_dask.pairhough.pretrained.descriptor:_CELLS: 4
   phm_dask.pairhough.pretrained.descriptor:_OUTSIDE: [120, 120, 120]
   phm_dask.pairhough.pretrained.rescorer:_UNSEEN: -9.0
+  phm_dask.pairhough.pretrained.rescorer:_PROPOSED: -1.0
+  phm_dask.pairhough.pretrained.rescorer:_LEAST_COVER: 0.01
+  phm_dask.pairhough.pretrained.segmenter:CELL: 8
+  phm_dask.pairhough.pretrained.class_map:_SURROUNDINGS: 0.7
+  phm_dask.pairhough.pretrained.class_map:_OUTLINE: 0.95
+  phm_dask.features.network:_EARLY_STRIDE: 16
   phm_dask.pairhough.folds:FOLDS: 3
   phm_dask.pairhough.proposals.pairs:NEAREST: 0.75
   phm_dask.pairhough.proposals.pairs:ANGLE_BINS: 8
