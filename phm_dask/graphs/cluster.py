@@ -8,6 +8,7 @@ import dataclasses
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -89,23 +90,31 @@ def persist(*collections: Any, title: str = "") -> tuple[Any, ...]:
     return _on_cluster(client, collections, title, gather=False)
 
 
-def persist_beside(slow: Delayed | None, collection: Any, title: str) -> tuple[Any, ...]:
-    """Persist both. A cluster starts with ``slow``, and goes on with it after this returns."""
-    client = active_client()
-    if client is None or slow is None:
-        return persist(slow, collection, title=title)
-    with dask.config.set(_LARGE_GRAPHS):
-        return client.persist(slow, priority=1), *persist(collection, title=title)
+def in_background(function: Callable[..., T], parts: "Bag", *arguments: Any) -> Callable[[], T]:
+    """Start one long task on a persisted bag's items. Return a function that waits for its result.
+
+    Other graphs run meanwhile, unless the user has chosen a local scheduler.
+    """
+    task = delayed(_seceding)(function, parts.to_delayed(optimize_graph=False), *arguments)
+    if client := active_client():
+        with dask.config.set(_LARGE_GRAPHS):
+            task = client.persist(task, priority=1)
+    elif not dask.config.get("scheduler", None):
+        pool = ThreadPoolExecutor(1)
+        future = pool.submit(one_thread()(task.compute), scheduler=dask.get, callbacks=[])
+        pool.shutdown(wait=False)
+        return future.result
+    return lambda: compute(task)[0]
 
 
-def in_background(function: Callable[..., T], *arguments: Any) -> T:
-    """Run a long task so that its worker goes on with short ones, whose data it may hold."""
+def _seceding(function: Callable[..., T], partitions: list[list[Any]], *arguments: Any) -> T:
+    """Let the worker go on with short tasks, whose data it may hold."""
     if "distributed" in sys.modules:
         from distributed import secede
 
         with suppress(ValueError):  # this thread is not a worker's
             secede()
-    return function(*arguments)
+    return function([item for items in partitions for item in items], *arguments)
 
 
 def shared(value: object) -> Delayed:

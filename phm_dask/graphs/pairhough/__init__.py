@@ -1,13 +1,14 @@
 """The graphs that train a Pair Hough model. `train` reads from the first stage to the last."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.files.networks import load_network
-from phm_dask.graphs.cluster import compute
 from phm_dask.graphs.pairhough.calibration import calibrated
 from phm_dask.graphs.pairhough.pretrained import with_network
-from phm_dask.graphs.pairhough.proposals import dense_voter, train_voters
+from phm_dask.graphs.pairhough.proposals import start_dense_voter, train_voter
 from phm_dask.graphs.pairhough.ranking import RankerTraining
 from phm_dask.graphs.pairhough.training_set import TrainingSet
 from phm_dask.pairhough.model import PairHoughModel
@@ -26,14 +27,18 @@ def train(
     # Read the scenes, and find each class's headings, symmetry and views.
     data, classes = TrainingSet.of(dataset, settings)
 
-    # Fit the sources of proposals: pair votes and dense votes.
-    voter, dense = train_voters(data, settings, dense_voter(data, RIGID, settings))
+    # Fit the sources of proposals. The dense votes take longest, and go on in the background.
+    dense = start_dense_voter(data, RIGID, settings)
+    voter = train_voter(data, settings)
 
-    # Fit the ranker to their false positives, and see how it does on held-out objects.
-    ranking = RankerTraining.start(data, voter, dense, RIGID, settings).fit(FIRST_ROUND).mine()
+    # Fit the ranker to the pair votes' false positives, and see how it does on held-out objects.
+    ranking = RankerTraining.start(data, voter, None, RIGID, settings).fit(FIRST_ROUND)
+    ranking = replace(ranking, dense=dense()).mine()
     if is_varied(ranking.quality):  # then larger networks, trained for longer, are worth it
-        (dense,) = compute(dense_voter(data, VARIED, settings), title="Dense votes")
-        ranking = RankerTraining.start(data, voter, dense, VARIED, settings).fit(FIRST_ROUND).mine()
+        dense = start_dense_voter(data, VARIED, settings)
+        ranking = (
+            RankerTraining.start(data, voter, dense(), VARIED, settings).fit(FIRST_ROUND).mine()
+        )
 
     # Fit it again, to its own hard negatives. Held-out objects then calibrate the scores.
     model = calibrated(ranking.fit(1.0))

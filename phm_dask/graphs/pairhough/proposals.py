@@ -1,18 +1,21 @@
 """The graphs that train the sources of proposals: pair votes and dense votes."""
 
+from collections.abc import Callable
+
 import dask.bag as db
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask.delayed import Delayed, delayed
+from dask.delayed import delayed
 
-from phm_dask.graphs.cluster import compute, in_background, persist_beside, shared
+from phm_dask.graphs.cluster import compute, in_background, persist, shared
 from phm_dask.graphs.pairhough.training_set import TrainingSet
 from phm_dask.pairhough.proposals.dense import DenseVoter
 from phm_dask.pairhough.proposals.table import VotingTable
 from phm_dask.pairhough.proposals.voter import Vocabulary, Voter
 from phm_dask.pairhough.training.dense import levels
 from phm_dask.pairhough.training.dense.fitting import fit_layers
+from phm_dask.pairhough.training.dense.patches import PatchSampler
 from phm_dask.pairhough.training.ranking.budget import Budget
 from phm_dask.pairhough.training.voting import bandwidth, rows, sensitivity, texture, vocabulary
 from phm_dask.pairhough.training.voting.augmentations import (
@@ -26,22 +29,24 @@ from phm_dask.settings.features import FeatureSettings
 _KEY_GROUPS = 8  # a group for each key would cost a Python call for each of 400,000 keys
 
 
-def dense_voter(data: TrainingSet, budget: Budget, settings: Settings) -> Delayed | None:
+def start_dense_voter(
+    data: TrainingSet, budget: Budget, settings: Settings
+) -> Callable[[], DenseVoter | None]:
+    """Fitting the network is one long task, so return a function that waits for it."""
     if not settings.voting.casts_dense_votes(settings.ranking):
-        return None
+        return lambda: None
     config, seed = budget.dense.with_effort(settings.ranking.effort), settings.random_state
     cutouts = data.cutouts if budget.pasted else ()
     sampler = shared(levels.patch_sampler(data.plan, data.categories, cutouts, config))
-    patches = data.scenes.map(lambda scene, sampler: sampler.draw(scene, seed), sampler)
+    drawing = db.map(PatchSampler.draw, sampler, data.scenes, seed)
+    (patches,) = persist(drawing, title="Sampling patches")
+    layers = in_background(fit_layers, patches, shared(config), seed)
     finest, least = levels.finest_level(data.examples), float(data.size_ranges.min())
-    layers = delayed(in_background)(fit_layers, patches, shared(config), seed)
-    return delayed(DenseVoter)(layers, shared(data.views), finest, least, config.votes)
+    return lambda: DenseVoter(layers(), data.views, finest, least, config.votes)
 
 
-def train_voters(
-    data: TrainingSet, settings: Settings, dense: Delayed | None
-) -> tuple[Voter, DenseVoter | None]:
-    """Fit the pair votes. The ``dense`` votes are one long task, which runs alongside."""
+def train_voter(data: TrainingSet, settings: Settings) -> Voter:
+    """Fit the pair votes."""
     seed, objects = settings.random_state, data.counts
     features, low_contrast = _fit_features(data, settings)
     categories = shared(data.categories)
@@ -50,7 +55,7 @@ def train_voters(
     augmenting = data.scenes.map(
         augmentations_of, categories, counts, features, settings.pairs.context, seed
     )
-    dense, augmentations = persist_beside(dense, augmenting, title="Key points")
+    (augmentations,) = persist(augmenting, title="Key points")
 
     some = data.some(*vocabulary.SEARCHED)
     on = augmentations.map(vocabulary.object_sample, total, seed).flatten()
@@ -74,7 +79,7 @@ def train_voters(
     voter = bandwidth.tuned(voter, trial, estimators)
     if settings.ranking.refine and texture.has_few_examples(objects):
         voter = _matching(data, voter)
-    return voter, compute(dense, title="Dense votes")[0]
+    return voter
 
 
 def _matching(data: TrainingSet, voter: Voter) -> Voter:
