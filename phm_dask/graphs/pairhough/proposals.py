@@ -26,7 +26,7 @@ from phm_dask.pairhough.training.voting.augmentations import (
 from phm_dask.settings import Settings
 from phm_dask.settings.features import FeatureSettings
 
-_KEY_GROUPS = 8  # a group for each key would cost a Python call for each of 400,000 keys
+_KEY_GROUPS = 4  # a group for each key would cost a Python call for each of 400,000 keys
 
 
 def start_dense_voter(

@@ -1,8 +1,7 @@
 """The graph that searches the training scenes with each fold held out in turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Self
 
 import dask.bag as db
@@ -30,9 +29,13 @@ class Searched:
         return cls(persist(results, title="Searching held-out objects")[0], len(chosen))
 
     def gather(self) -> tuple[Outcomes, Coverage]:
-        (parts,) = compute(self.results.filter(bool).map(attrgetter("outcomes", "coverage")))
+        (parts,) = compute(self.results.map_partitions(_figures))
         outcomes, coverage = zip(*parts, strict=True)
         return Outcomes.concatenate(outcomes), Coverage.concatenate(coverage)
+
+
+def _figures(results: Iterable[OutOfFold | None]) -> list[tuple[Outcomes | None, Coverage | None]]:
+    return [(each.outcomes, each.coverage) for each in results if each]
 
 
 def _if_chosen(
