@@ -95,11 +95,15 @@ def in_background(function: Callable[..., T], parts: "Bag", *arguments: Any) -> 
 
     Other graphs run meanwhile, unless the user has chosen a local scheduler.
     """
-    task = delayed(_seceding)(function, parts.to_delayed(optimize_graph=False), *arguments)
+    task = delayed(_seceding)(
+        function, parts.to_delayed(optimize_graph=False), *map(shared, arguments)
+    )
     if client := active_client():
         with dask.config.set(_LARGE_GRAPHS):
             task = client.persist(task, priority=1)
-    elif not dask.config.get("scheduler", None):
+    elif dask.config.get("scheduler", None):
+        (task,) = persist(task)  # at once, so that the bag's memory is freed
+    else:
         pool = ThreadPoolExecutor(1)
         future = pool.submit(one_thread()(task.compute), scheduler=dask.get, callbacks=[])
         pool.shutdown(wait=False)

@@ -7,12 +7,14 @@ import numpy as np
 from phm_dask.data.dataset import Dataset
 from phm_dask.files.networks import load_network
 from phm_dask.graphs.pairhough.calibration import calibrated
+from phm_dask.graphs.pairhough.dense import DenseTraining
 from phm_dask.graphs.pairhough.pretrained import with_network
-from phm_dask.graphs.pairhough.proposals import start_dense_voter, train_voter
 from phm_dask.graphs.pairhough.ranking import RankerTraining
 from phm_dask.graphs.pairhough.training_set import TrainingSet
+from phm_dask.graphs.pairhough.voting import train_voter
 from phm_dask.pairhough.model import PairHoughModel
-from phm_dask.pairhough.training.ranking.budget import FIRST_ROUND, RIGID, VARIED, is_varied
+from phm_dask.pairhough.proposals.voter import Voter
+from phm_dask.pairhough.training.ranking.budget import FIRST_ROUND, RIGID, VARIED, Budget, is_varied
 from phm_dask.settings import Settings
 from phm_dask.settings.root import DETECTOR_NETWORK
 
@@ -27,18 +29,16 @@ def train(
     # Read the scenes, and find each class's headings, symmetry and views.
     data, classes = TrainingSet.of(dataset, settings)
 
-    # Fit the sources of proposals. The dense votes take longest, and go on in the background.
-    dense = start_dense_voter(data, RIGID, settings)
+    # Fit the sources of proposals: pair votes, and meanwhile dense votes.
+    is_dense = settings.voting.casts_dense_votes(settings.ranking)
+    dense = DenseTraining(data, RIGID, settings) if is_dense else None
     voter = train_voter(data, settings)
 
-    # Fit the ranker to the pair votes' false positives, and see how it does on held-out objects.
-    ranking = RankerTraining.start(data, voter, None, RIGID, settings).fit(FIRST_ROUND)
-    ranking = replace(ranking, dense=dense()).mine()
+    # Fit the ranker to their false positives, and see how it does on held-out objects.
+    ranking = _first_round(data, voter, dense, RIGID, settings)
     if is_varied(ranking.quality):  # then larger networks, trained for longer, are worth it
-        dense = start_dense_voter(data, VARIED, settings)
-        ranking = (
-            RankerTraining.start(data, voter, dense(), VARIED, settings).fit(FIRST_ROUND).mine()
-        )
+        dense = DenseTraining(data, VARIED, settings) if is_dense else None
+        ranking = _first_round(data, voter, dense, VARIED, settings)
 
     # Fit it again, to its own hard negatives. Held-out objects then calibrate the scores.
     model = calibrated(ranking.fit(1.0))
@@ -47,3 +47,11 @@ def train(
 
     pictures = [picture for each in classes for picture in each.upright_pictures]
     return model, pictures, [each.category.label for each in classes for _ in each.upright_pictures]
+
+
+def _first_round(
+    data: TrainingSet, voter: Voter, dense: DenseTraining | None, budget: Budget, settings: Settings
+) -> RankerTraining:
+    draft = dense.draft() if dense else None
+    ranking = RankerTraining.start(data, voter, draft, budget, settings).fit(FIRST_ROUND)
+    return replace(ranking, dense=dense.finished() if dense else None).mine()

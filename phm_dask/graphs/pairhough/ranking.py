@@ -73,9 +73,7 @@ class RankerTraining:
         searched = Searched.of(
             data, RIGID, out_of_fold.search_votes, sources=sources, size_ranges=data.size_ranges
         )
-        weighing = Weighing.prior(
-            settings.ranking, settings.voting.casts_dense_votes(settings.ranking)
-        )
+        weighing = Weighing.prior(settings.ranking, dense is not None)
         return cls(data, voter, dense, budget, settings, sampler, weighing, searched, ensembles)
 
     def fit(self, effort: float) -> Self:

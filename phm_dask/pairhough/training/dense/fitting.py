@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -20,6 +21,7 @@ _RATE, _DECAY = 0.004, 0.05
 _EASY = 0.02  # the least weight of a vote that is already right, in the focal loss
 _SLIGHT = 0.02  # an error below which a vote is only sometimes propagated back
 _REGRESSION_WEIGHT = 0.6
+_UNSEEN_LOSS = 10.0  # so high that each patch is soon seen once
 _REDRAWS = 50  # steps after which patches are drawn anew, by their latest losses
 
 
@@ -38,13 +40,32 @@ class DenseConfig:
         )
 
 
-def fit_layers(parts: Sequence[Patches], config: DenseConfig, seed: int) -> tuple[Layer, ...]:
-    """Patches with a high loss are drawn more often, which mines the hard negatives."""
-    rng, patches = generator(seed, "dense votes"), Patches.concatenate(parts)
-    layers = _random_layers(config.filters, rng)
+@dataclass(frozen=True, eq=False)
+class DenseFit:
+    """The network after so many steps."""
+
+    layers: tuple[Layer, ...]
+    losses: np.ndarray  # each patch's latest
+    steps: int
+
+
+def fit_layers(
+    parts: Sequence[Patches],
+    config: DenseConfig,
+    seed: int,
+    until: float = 1.0,
+    before: DenseFit | None = None,
+) -> DenseFit:
+    """Train ``until`` this share of the steps is done, from the start or from ``before``.
+
+    Patches with a high loss are drawn more often, which mines the hard negatives.
+    """
+    first, last = before.steps if before else 0, round(until * config.steps)
+    rng, patches = generator(seed, "dense votes", first), Patches.concatenate(parts)
+    layers = deepcopy(before.layers) if before else _random_layers(config.filters, rng)
+    losses = before.losses.copy() if before else np.full(len(patches), _UNSEEN_LOSS)
     adam = Adam([array for layer in layers for array in (layer.weights, layer.biases)], _DECAY)
-    losses = np.full(len(patches), 10.0)  # so that each is soon seen once
-    for step in range(config.steps):
+    for step in range(last - first):
         if step % _REDRAWS == 0:
             weights = np.sqrt(losses + 0.1 * losses.mean())
             batches = rng.choice(len(patches), (_REDRAWS, _BATCH), p=weights / weights.sum())
@@ -53,8 +74,8 @@ def fit_layers(parts: Sequence[Patches], config: DenseConfig, seed: int) -> tupl
         gradient, losses[batches[step % _REDRAWS]] = gradients(
             layers, channels, batch.targets.astype(np.float32), rng.random(_BATCH * VOTES**2)
         )
-        adam.step(gradient, _RATE * min((step + 1) / 60, 1.02 - step / config.steps))
-    return layers
+        adam.step(gradient, _RATE * min((step + 1) / 60, 1.02 - (first + step) / config.steps))
+    return DenseFit(layers, losses, last)
 
 
 def _random_layers(filters: Sequence[int], rng: np.random.Generator) -> tuple[Layer, ...]:

@@ -133,7 +133,11 @@ def refiner_configs(
     examples = plan.truth[plan.truth.examples]
     objects = np.bincount(examples.classes)
     growth = min(len(objects) ** 0.15, 1.6)
-    patience = np.clip(np.sqrt(len(examples) / 400), 0.4, 1)  # few examples are soon learned
+    patience = np.clip(
+        np.sqrt(len(examples) / growth**2 / 200), 0.4, 1
+    )  # few examples are soon learned
+    elongation = np.exp(abs(np.log(examples.boxes[:, 2] / examples.boxes[:, 3]).mean()))
+    finer = np.clip(np.sqrt(elongation / 2.5), 1, 1.5)  # or thin objects have few cells across
     configs = []
     for index, size in enumerate(budget.refiners if settings.refine else ()):
         margin = size.margin + _PASTED_MARGIN * plan.is_pasted
@@ -141,7 +145,9 @@ def refiner_configs(
         aspect = float(np.exp(np.log(windows[:, 2] / windows[:, 3]).mean()))
         configs.append(
             RefinerConfig(
-                HogDescriptor(Grid.fitting(aspect, size.cells, size.samples), margin),
+                HogDescriptor(
+                    Grid.fitting(aspect, round(size.cells * finer), size.samples), margin
+                ),
                 *((EXACT, 0.55, 0.85) if index else (ROUGH, 1.1, 0.3)),
                 share_out(size.positives, objects),
                 size.negatives,

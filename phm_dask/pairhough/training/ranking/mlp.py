@@ -82,12 +82,13 @@ def train_mlp(
     inputs[:, -2] = _ONE
     keep = (rng.random(4 * inputs.shape[1]) > _DROPOUT).astype(np.int16)
     centres = descriptor.usual.astype(np.int16)
-    targets = samples.classes, samples.fits, samples.backwards, samples.deltas
+    columns = samples.classes, samples.fits, samples.backwards, samples.deltas
+    targets = zip(*(column[batches] for column in columns), strict=True)
     shape = descriptor.cells
-    for step, batch in enumerate(batches, 1):
+    for step, (batch, wanted) in enumerate(zip(batches, targets, strict=True), 1):
         donors, draws = batches[rng.integers(steps)], rng.random((_BATCH, 6))
         _augment(samples.features, batch, donors, centres, keep, *shape, draws, inputs)
-        gradient = gradients(mlp, inputs, *(target[batch] for target in targets))
+        gradient = gradients(mlp, inputs, *wanted)
         adam.step(gradient, _RATE * min(step / 20, 1.02 - step / steps))
     return mlp
 
@@ -105,16 +106,30 @@ def gradients(
     The loss is cross-entropy for the class and the heading, and Huber's for the correction. Each
     part counts only where its target is known.
     """
-    hidden = np.maximum(rounded_product(inputs, mlp.hidden, _WEIGHT_UNIT, False), 0)
-    hidden *= _KEPT_SCALE
-    hidden[:, -1] = 1
+    hidden = rounded_product(inputs, mlp.hidden, _WEIGHT_UNIT, False)
+    _activate(hidden)
     errors = hidden @ mlp.output.T
     _errors(errors, classes, fits, backwards, deltas)
     hidden_errors = errors @ mlp.output
-    hidden_errors *= (hidden > 0) * np.float32(_KEPT_SCALE)
-    hidden_errors[:, -1] = 0
+    _through_activation(hidden_errors, hidden)
     unit = _ERROR_UNIT * _KEPT_SCALE
     return rounded_product(inputs, hidden_errors, unit, True), errors.T @ hidden
+
+
+@kernel
+def _activate(hidden: np.ndarray) -> None:
+    for n in range(len(hidden)):
+        for k in range(hidden.shape[1]):
+            hidden[n, k] = max(hidden[n, k], np.float32(0)) * np.float32(_KEPT_SCALE)
+        hidden[n, -1] = 1
+
+
+@kernel
+def _through_activation(errors: np.ndarray, hidden: np.ndarray) -> None:
+    for n in range(len(hidden)):
+        for k in range(hidden.shape[1]):
+            errors[n, k] *= np.float32(_KEPT_SCALE) if hidden[n, k] > 0 else np.float32(0)
+        errors[n, -1] = 0
 
 
 @kernel

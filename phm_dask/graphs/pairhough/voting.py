@@ -1,6 +1,4 @@
-"""The graphs that train the sources of proposals: pair votes and dense votes."""
-
-from collections.abc import Callable
+"""The graphs that train the pair votes."""
 
 import dask.bag as db
 import dask.dataframe as dd
@@ -8,15 +6,10 @@ import numpy as np
 import pandas as pd
 from dask.delayed import delayed
 
-from phm_dask.graphs.cluster import compute, in_background, persist, shared
+from phm_dask.graphs.cluster import compute, persist, shared
 from phm_dask.graphs.pairhough.training_set import TrainingSet
-from phm_dask.pairhough.proposals.dense import DenseVoter
 from phm_dask.pairhough.proposals.table import VotingTable
 from phm_dask.pairhough.proposals.voter import Vocabulary, Voter
-from phm_dask.pairhough.training.dense import levels
-from phm_dask.pairhough.training.dense.fitting import fit_layers
-from phm_dask.pairhough.training.dense.patches import PatchSampler
-from phm_dask.pairhough.training.ranking.budget import Budget
 from phm_dask.pairhough.training.voting import bandwidth, rows, sensitivity, texture, vocabulary
 from phm_dask.pairhough.training.voting.augmentations import (
     GAMMA,
@@ -29,24 +22,7 @@ from phm_dask.settings.features import FeatureSettings
 _KEY_GROUPS = 4  # a group for each key would cost a Python call for each of 400,000 keys
 
 
-def start_dense_voter(
-    data: TrainingSet, budget: Budget, settings: Settings
-) -> Callable[[], DenseVoter | None]:
-    """Fitting the network is one long task, so return a function that waits for it."""
-    if not settings.voting.casts_dense_votes(settings.ranking):
-        return lambda: None
-    config, seed = budget.dense.with_effort(settings.ranking.effort), settings.random_state
-    cutouts = data.cutouts if budget.pasted else ()
-    sampler = shared(levels.patch_sampler(data.plan, data.categories, cutouts, config))
-    drawing = db.map(PatchSampler.draw, sampler, data.scenes, seed)
-    (patches,) = persist(drawing, title="Sampling patches")
-    layers = in_background(fit_layers, patches, shared(config), seed)
-    finest, least = levels.finest_level(data.examples), float(data.size_ranges.min())
-    return lambda: DenseVoter(layers(), data.views, finest, least, config.votes)
-
-
 def train_voter(data: TrainingSet, settings: Settings) -> Voter:
-    """Fit the pair votes."""
     seed, objects = settings.random_state, data.counts
     features, low_contrast = _fit_features(data, settings)
     categories = shared(data.categories)
