@@ -21,6 +21,7 @@ KERNEL_TESTS = {
     "test_partners.py",
     "test_ranking.py",
     "test_released.py",
+    "test_segmentation.py",
     "test_simd.py",
     "test_voting.py",
 }

@@ -22,7 +22,15 @@ from PIL import Image
 from phm_dask import PhmError, cluster, load_model
 from phm_dask.demo.scenes import Scenery, write_scenes
 from phm_dask.files import stores
-from phm_dask.graphs.cluster import _BAR, active_client, bag_of, compute, persist, shared
+from phm_dask.graphs.cluster import (
+    _BAR,
+    active_client,
+    bag_of,
+    compute,
+    in_background,
+    persist,
+    shared,
+)
 from tests.running import (
     LOOPBACK,
     PHM,
@@ -317,3 +325,21 @@ def test_the_slurm_launcher_with_a_stand_in_for_slurm(job, tmp_path, monkeypatch
         assert process.wait(120) == 0
     assert f"Registered to: tls://{LOOPBACK}" in " ".join((tmp_path / "log").read_text().split())
     assert_undisturbed(tmp_path)
+
+
+def test_other_graphs_run_while_a_task_is_in_the_background(tmp_path):
+    def after_the_other(items, path):
+        wait_until(path.exists)
+        return sum(items)
+
+    for name, place in (("threads", cluster()), ("worker", cluster(workers=1))):
+        with place:
+            wait = in_background(after_the_other, *persist(bag_of([1, 2, 3])), tmp_path / name)
+            compute(dask.delayed((tmp_path / name).touch)())
+            assert wait() == 6
+
+
+def test_a_chosen_scheduler_gets_no_thread_in_the_background():
+    with dask.config.set(scheduler="synchronous"):
+        wait = in_background(lambda _: threading.get_ident(), *persist(bag_of([1])))
+        assert wait() == threading.get_ident()

@@ -7,7 +7,7 @@ from phm_dask.features.channels import CHANNELS
 from phm_dask.pairhough.proposals.dense import OUTPUTS, RIM, SCORE, STRIDE
 from phm_dask.pairhough.training.adam import Adam
 from phm_dask.pairhough.training.dense import fitting
-from phm_dask.pairhough.training.dense.patches import TARGETS
+from phm_dask.pairhough.training.dense.patches import TARGETS, VOTES, Patches
 from phm_dask.simd import LANES
 from tests import naive_networks as naive
 
@@ -40,6 +40,22 @@ def test_backpropagation_equals_finite_differences():
     found, _ = fitting.gradients(layers, channels, targets, np.ones(18))
     for index, (gradient, array) in enumerate(zip(found, parameters, strict=True)):
         naive.assert_gradient(gradient, partial(loss, index), array, rng)
+
+
+def test_a_fit_goes_on_from_its_draft_and_leaves_the_draft_as_it_was():
+    rng, side = np.random.default_rng(0), 2 * RIM + 1 + (VOTES - 1) * STRIDE
+    channels = rng.integers(-30, 30, (40, side, side, CHANNELS), np.int8)
+    targets = np.zeros((40, VOTES, VOTES, TARGETS), np.float16)
+    targets[..., SCORE] = channels[:, RIM:-RIM:STRIDE, RIM:-RIM:STRIDE, 0] > 0
+    patches, config = Patches(channels, targets), fitting.DenseConfig((16, 16, 16), 400, 0, 0, 0)
+    parts = [patches[:7], patches[:0], patches[7:]]
+    draft = fitting.fit_layers(parts, config, 0, 0.25)
+    weights, losses = draft.layers[0].weights.copy(), draft.losses.copy()
+    finished = fitting.fit_layers(parts, config, 0, 1.0, draft)
+    assert (draft.steps, finished.steps) == (100, 400)
+    assert finished.losses.mean() < 0.5 * losses.mean()
+    np.testing.assert_array_equal(draft.layers[0].weights, weights)
+    np.testing.assert_array_equal(draft.losses, losses)
 
 
 def test_few_slight_errors_are_kept_and_they_add_up_to_all():

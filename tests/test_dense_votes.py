@@ -23,7 +23,7 @@ from phm_dask.pairhough.proposals.dense import (
     Layer,
 )
 from phm_dask.pairhough.training.dense import patches
-from phm_dask.pairhough.training.dense.patches import TARGETS, VOTES, PatchSampler
+from phm_dask.pairhough.training.dense.patches import TARGETS, VOTES, Patches, PatchSampler
 from phm_dask.pairhough.working_image import WorkingImage
 from tests.training_scenes import scene_of
 
@@ -162,7 +162,8 @@ def test_patches_show_an_object_where_their_targets_put_it():
     box = as_boxes([150, 140, 48, 48, 0])
     scene = scene_of(spot((300, 300), centres(box)[0], 6), box)
     kind = SimpleNamespace(symmetry=1, mirror=None)
-    drawn = PatchSampler([kind], np.array([30]), 0, (48, 48), distorted=0).draw(scene, 0)
+    sampler = PatchSampler([kind], np.array([30]), 0, (48, 48), distorted=0)
+    drawn = Patches.concatenate(sampler.draw(scene, 0))
     whole = drawn[~np.isnan(drawn.targets[:, -1, :, SCORE]).all(axis=1)]  # not cut by a border
     assert len(whole) > 10
     for channels, targets in zip(whole.channels, whole.targets, strict=True):

@@ -7,15 +7,20 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 from phm_dask import Dataset, HighOrderClassifier, PairHoughDetector, PhmError, cluster, load_model
+from phm_dask.data.image import Image
 from phm_dask.demo.scenes import Scenery, make_scene, write_scenes
 from phm_dask.features.octaves import Octaves
 from phm_dask.files.networks import load_network
 from phm_dask.geometry.boxes import angle_error
+from phm_dask.geometry.overlap import iou
+from phm_dask.pairhough.folds import ALL_FOLDS
 from phm_dask.pairhough.pretrained.descriptor import NetworkDescriptor
+from phm_dask.settings.features import SearchSettings
 from phm_dask.storage.trees import fingerprint
 from tests.running import phm
 from tests.test_weak_colour import FISH, scenes
@@ -89,6 +94,22 @@ def test_features_are_those_of_timm(network):
     assert (seen.middle.shape[1:3], seen.last.shape[1:3]) == ((6, 8), (3, 4))
 
 
+def test_hypercolumns_hold_each_cells_colour_and_the_early_maps(network):
+    import timm
+
+    picture = make_scene(Scenery(shape=(96, 128)))[0]
+    reference = timm.create_model(f"hf-hub:{SMALLEST}", pretrained=True, features_only=True).eval()
+    inputs = (picture / 255 - network.mean) / network.spread
+    with torch.inference_mode():
+        maps = reference(torch.tensor(inputs).float().permute(2, 0, 1)[None])
+    fine, own, coarse = (each[0].permute(1, 2, 0).numpy() for each in maps[1:4])
+    means = [
+        each.reshape(12, n, 16, n, -1).mean(axis=(1, 3)) for each, n in ((inputs, 8), (fine, 2))
+    ]
+    expected = np.dstack([*means, own, cv2.resize(coarse, (16, 12))])
+    np.testing.assert_allclose(network.hypercolumns(picture, 8), expected, atol=2e-3)
+
+
 def test_a_crop_follows_its_box(network):
     picture, descriptor = make_scene(Scenery())[0], NetworkDescriptor(network, 64, 32, 0.0)
     boxes = np.array([[100, 80, 64, 32, 0], [100, 80, 64, 32, 90.0]])
@@ -160,6 +181,18 @@ def test_the_network_tells_look_alikes_apart_at_any_angle(detector):
     test, plain = scenes(TWINS, 16, seed=2, scenery=ANY_ANGLE), pickle.loads(pickle.dumps(detector))
     plain.model_ = replace(plain.model_, rescorer=None)
     assert detector.score(test) > max(0.9, plain.score(test) + 0.1)
+
+
+def test_the_segmenter_finds_objects_that_the_ranker_never_proposed(detector):
+    model, found = detector.model_, []
+    for item in scenes(TWINS, 8, seed=6, scenery=ANY_ANGLE):
+        image = model.working_image(Image(item.image.pixels))
+        (proposed,) = model.propose(image, SearchSettings(), [ALL_FOLDS])
+        nothing = model.shortlist(model.rank(image, proposed, ALL_FOLDS))[:0]
+        best = model.report(model.rescorer.rescore(image, nothing))[:1]
+        overlaps = iou(best.boxes, item.objects.boxes)
+        found.append((overlaps > 0.5)[best.labels[:, None] == item.objects.labels].any())
+    assert sum(found) >= 6
 
 
 def test_the_search_range_holds_after_boxes_have_moved(detector):

@@ -39,7 +39,8 @@ def test_loading_says_what_to_install(tmp_path, monkeypatch, capsys):
         installed.setattr(network, "require_architecture", lambda _: None)
         weights = network.Network("a/b", "b", False, 32, (), (), ("w",), np.array([2]), ones)
     descriptor, calibration = NetworkDescriptor(weights, 96, 96, 0.2), Calibration(np.ones(2), 0)
-    rescorer = Rescorer(descriptor, Room((6, 6), 1e6), ones[None], ones, calibration, np.ones(2))
+    heads = ones[None], ones, 0.0
+    rescorer = Rescorer(descriptor, Room((6, 6), 1e6), *heads, calibration, np.ones(2), None)
     detector.model_ = replace(detector.model_, rescorer=rescorer)
     detector.save(path)
     assert phm("detect", path, STORED / "scenes", "-o", tmp_path / "found.csv") == 1

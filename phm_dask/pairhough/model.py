@@ -34,6 +34,7 @@ _MOST_INSIDE = 0.8  # share of a box that may lie in a better one of its class
 _IOU_ACROSS_CLASSES = 0.5  # above this, boxes of different classes claim the same object
 _SHORTLIST_IOU = 0.5  # keeps more objects within reach than 0.4 does, and as many as 0.7
 _NESTED_IOU, _CONCENTRIC = 0.3, 0.15  # the latter is a share of the shorter side
+_PLAUSIBLE = -2.0  # log-odds
 _RULED_OUT = 0.01  # a probability
 _VOTING_IOU, _VOTING_ANGLE = 0.55, 30.0  # boxes this close to a winner help to place it
 
@@ -213,8 +214,8 @@ class PairHoughModel:
 def _box_voting(boxes: Boxes, odds: np.ndarray, best: np.ndarray, nested: bool) -> Boxes:
     """Return the ``best`` boxes, each averaged with the boxes that nearly coincide with it.
 
-    People draw some objects by an inner outline and some by an outer one. A likely ``nested``
-    box, which has the same centre and another size, therefore counts too.
+    People draw some objects by an inner outline and some by an outer one. A plausible
+    ``nested`` box, which has the same centre and another size, therefore counts too.
     """
     overlaps = iou(boxes[best], boxes)
     winners, others = np.nonzero(overlaps > (_NESTED_IOU if nested else _VOTING_IOU))
@@ -222,7 +223,7 @@ def _box_voting(boxes: Boxes, odds: np.ndarray, best: np.ndarray, nested: bool) 
     offsets = boxes[others] - theirs
     offsets[:, 4] = angle_error(offsets[:, 4], 0)
     agree = np.hypot(offsets[:, 0], offsets[:, 1]) < _CONCENTRIC * theirs[:, 2:4].min(axis=1)
-    agree &= odds[others] > 0
+    agree &= odds[others] > _PLAUSIBLE
     agree |= overlaps[winners, others] > _VOTING_IOU
     lead = np.maximum(odds[best[winners]] - odds[others], 0)
     weights = np.exp(-0.5 * lead) * agree * (np.abs(offsets[:, 4]) < _VOTING_ANGLE)

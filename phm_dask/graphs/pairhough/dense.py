@@ -26,7 +26,7 @@ class DenseTraining:
         cutouts = data.cutouts if budget.pasted else ()
         sampler = shared(levels.patch_sampler(data.plan, data.categories, cutouts, self._config))
         drawing = db.map(PatchSampler.draw, sampler, data.scenes, self._seed)
-        (self._patches,) = persist(drawing, title="Sampling patches")
+        (self._patches,) = persist(drawing.flatten(), title="Sampling patches")
         self._wait = in_background(fit_layers, self._patches, self._config, self._seed, _DRAFT)
 
     def draft(self) -> DenseVoter:

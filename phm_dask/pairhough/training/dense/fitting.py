@@ -61,7 +61,9 @@ def fit_layers(
     Patches with a high loss are drawn more often, which mines the hard negatives.
     """
     first, last = before.steps if before else 0, round(until * config.steps)
-    rng, patches = generator(seed, "dense votes", first), Patches.concatenate(parts)
+    rng = generator(seed, "dense votes", first)
+    # Joining the parts instead would double the memory.
+    patches = [row for part in parts for row in zip(part.channels, part.targets, strict=True)]
     layers = deepcopy(before.layers) if before else _random_layers(config.filters, rng)
     losses = before.losses.copy() if before else np.full(len(patches), _UNSEEN_LOSS)
     adam = Adam([array for layer in layers for array in (layer.weights, layer.biases)], _DECAY)
@@ -69,11 +71,14 @@ def fit_layers(
         if step % _REDRAWS == 0:
             weights = np.sqrt(losses + 0.1 * losses.mean())
             batches = rng.choice(len(patches), (_REDRAWS, _BATCH), p=weights / weights.sum())
-        batch = patches[batches[step % _REDRAWS]]
-        channels = np.multiply(batch.channels, np.float32(QUANTUM), dtype=np.float32)
-        gradient, losses[batches[step % _REDRAWS]] = gradients(
-            layers, channels, batch.targets.astype(np.float32), rng.random(_BATCH * VOTES**2)
+        batch = batches[step % _REDRAWS]
+        channels, targets = (
+            np.array(column, np.float32)
+            for column in zip(*(patches[n] for n in batch), strict=True)
         )
+        channels *= np.float32(QUANTUM)
+        draws = rng.random(_BATCH * VOTES**2)
+        gradient, losses[batch] = gradients(layers, channels, targets, draws)
         adam.step(gradient, _RATE * min((step + 1) / 60, 1.02 - (first + step) / config.steps))
     return DenseFit(layers, losses, last)
 

@@ -47,14 +47,14 @@ class PatchSampler:
     distorted: float  # share of the patches
     cutouts: Sequence[Cutout] = ()
 
-    def draw(self, scene: Scene, seed: int) -> Patches:
+    def draw(self, scene: Scene, seed: int) -> list[Patches]:
         rng = generator(seed, "patches", scene.index)
         positives = self.positives[scene.examples.classes].sum()
         parts = [self._draw(scene, positives, 1 - _PASTED, rng)]
         for _ in range(_COLLAGES):
             collage = with_pasted(scene, self.cutouts, rng)
             parts.append(self._draw(collage, positives, _PASTED / _COLLAGES, rng))
-        return Patches.concatenate(parts)
+        return parts
 
     def _draw(
         self, scene: Scene, positives: float, share: float, rng: np.random.Generator

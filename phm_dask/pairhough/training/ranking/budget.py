@@ -133,9 +133,8 @@ def refiner_configs(
     examples = plan.truth[plan.truth.examples]
     objects = np.bincount(examples.classes)
     growth = min(len(objects) ** 0.15, 1.6)
-    patience = np.clip(
-        np.sqrt(len(examples) / growth**2 / 200), 0.4, 1
-    )  # few examples are soon learned
+    # Few examples are soon learned.
+    patience = np.clip(np.sqrt(len(examples) / 200) / growth, 0.4, 1)
     elongation = np.exp(abs(np.log(examples.boxes[:, 2] / examples.boxes[:, 3]).mean()))
     finer = np.clip(np.sqrt(elongation / 2.5), 1, 1.5)  # or thin objects have few cells across
     configs = []
