@@ -1,9 +1,12 @@
 """The segmenter of the pretrained extra, on made-up features, so that it needs no PyTorch."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.special import log_softmax
 
+from phm_dask.data.image import Image
 from phm_dask.geometry.boxes import angle_error, as_boxes, local_coordinates, padded
 from phm_dask.geometry.overlap import iou
 from phm_dask.pairhough.folds import FOLDS
@@ -14,6 +17,7 @@ from phm_dask.pairhough.ranking.candidates import Candidates
 from phm_dask.pairhough.training.pretrained import heads, segmenter_fitting
 from phm_dask.pairhough.training.pretrained.cells import Cells, choose_step, classes_at
 from phm_dask.pairhough.training.ranking.targets import BACKGROUND, UNKNOWN
+from phm_dask.pairhough.working_image import WorkingImage
 from tests import naive_networks as naive
 from tests.training_scenes import scene_of
 
@@ -98,6 +102,20 @@ def test_small_objects_in_large_images_get_no_segmenter():
     examples = scene_of(np.zeros((200, 200), np.uint8), as_boxes([100, 100, 50, 32, 0])).examples
     assert choose_step(examples, 150**2) == pytest.approx(0.5)
     assert choose_step(examples, 1000**2) is None
+
+
+@pytest.mark.parametrize("patch", [14, 32])
+def test_a_large_image_is_described_in_blocks_that_join_up(patch):
+    def hypercolumns(picture, cell):
+        assert max(picture.shape) < 700
+        assert not np.remainder(picture.shape[:2], patch).any()
+        return picture[::cell, ::cell]
+
+    pixels = np.random.default_rng(0).integers(256, size=(1030, 1555, 3), dtype=np.uint8)
+    image = WorkingImage(pixels[..., 0], Image(pixels))
+    network = SimpleNamespace(patch=patch, hypercolumns=hypercolumns)
+    features = Segmenter(1.0, np.empty(0), np.empty(0)).features(network, image)
+    np.testing.assert_array_equal(features, pixels[::8, ::8])
 
 
 def test_the_gradients_equal_finite_differences():

@@ -19,6 +19,7 @@ from phm_dask.seeds import generator
 
 # In the network's pixels: the root of a usual object's area, and a usual image's area.
 _OBJECT, _SMALLEST_OBJECT, _MOST_PIXELS = 80, 48, 110_000
+_LEAST_STEP = 0.5  # or large scenes would take too long, if only small ones were trained on
 _PATCHES, _CELLS_ACROSS = 480, 32
 _CORE, _RIM = 0.87, 1.08  # of a box's superellipse: surely on its object, and surely off it
 _KEPT_BACKGROUND = 0.5
@@ -34,7 +35,7 @@ class Cells(Columns):
 def choose_step(examples: GroundTruth, usual_pixels: float) -> float | None:
     """Return a `Segmenter`'s step, unless objects are too small for it to see images quickly."""
     extent = float(np.median(np.sqrt(examples.boxes[:, 2:4].prod(axis=1))))
-    step = max(extent / _OBJECT, math.sqrt(usual_pixels / _MOST_PIXELS))
+    step = max(extent / _OBJECT, math.sqrt(usual_pixels / _MOST_PIXELS), _LEAST_STEP)
     return step if extent / step >= _SMALLEST_OBJECT else None
 
 
