@@ -51,6 +51,7 @@ class Budget:
     refiners: tuple[RefinerSize, ...]
     cascade: Cascade
     widest: float  # the factor by which that may be widened
+    mined: float  # proposals that are refined in search of hard negatives; see `Cascade`
     distorted: float  # share of the scenes' augmentations
     pasted: bool  # whether copy-paste augments the scenes
     scenes: int  # that are searched for negatives
@@ -68,6 +69,7 @@ RIGID = Budget(
     ),
     Cascade(110, (2.8, 2.3, 1.1), -4.8),
     widest=3,
+    mined=247.5,
     distorted=0.7,
     pasted=True,
     scenes=250,
@@ -81,8 +83,9 @@ VARIED = Budget(
         RefinerSize(90, 5, 0.1, 160, 6200, 56_000, 95_000),
         RefinerSize(110, 4, 0.55, 160, 6200, 56_000, 95_000),
     ),
-    Cascade(700, (4.5, 3.2, 1.5), -9.0),
+    Cascade(1200, (6.0, 4.5, 2.2), -9.0),
     widest=1,
+    mined=1050,
     distorted=0.25,  # such classes vary enough by themselves
     pasted=False,
     scenes=700,
@@ -99,8 +102,8 @@ def is_varied(quality: Quality | None) -> bool:
 
 
 def mining_cascade(budget: Budget) -> Cascade:
-    """Mining wants more false positives than detection does."""
-    return Cascade(budget.cascade.proposals * max(0.75 * budget.widest, 1.5), (3, 2.2, 1.1), -9.0)
+    """Mining wants false positives, so no box is hopeless."""
+    return Cascade(budget.mined, (3, 2.2, 1.1), -9.0)
 
 
 def repeats_for(plan: Plan) -> int:
