@@ -15,6 +15,7 @@ from dask_jobqueue import SLURMCluster
 from distributed import Client
 
 from phm_dask import cli
+from phm_dask.graphs import tls
 
 
 def main() -> None:
@@ -27,6 +28,7 @@ def main() -> None:
     options = parser.parse_args()
     dask.config.update(dask.config.config, yaml.safe_load(options.settings.read_bytes()))
     processes = dask.config.get("jobqueue.slurm.processes")  # scaling sees only the keyword
+    tls.isolate_connections()  # before the first worker comes
     with SLURMCluster(processes=processes, security=True) as slurm, Client(slurm):
         slurm.adapt(minimum_jobs=options.jobs, maximum_jobs=options.jobs)
         cli.run(options.command)

@@ -1,11 +1,9 @@
 """The numba options of every kernel, in one place."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Serial and without the GIL, because Dask supplies the threads. Infinities and NaN keep their
 # meaning; the other fast-math flags let sums vectorise.
@@ -16,7 +14,7 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, and keep the result on disk where some folder is writable.
 
     The disk cache is keyed by the kernel's own file, so a kernel calls only kernels of that file.
@@ -27,6 +25,6 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small helper into the kernels that call it, so that their loops vectorise."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

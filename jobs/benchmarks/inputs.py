@@ -57,23 +57,23 @@ class Inputs:
         suffix = "".join(f"-{key}-{value}" for key, value in options.items() if value)
         return self.models / f"{name}{suffix}.zarr"
 
-    def detector(self) -> "phm_dask.PairHoughDetector":
+    def detector(self) -> phm_dask.PairHoughDetector:
         ranking = {"effort": self.effort} if self.effort else None
         return phm_dask.PairHoughDetector(random_state=self.seed, ranking=ranking)
 
-    def experiment(self, name: str) -> tuple["phm_dask.Dataset", "phm_dask.Dataset"]:
+    def experiment(self, name: str) -> tuple[phm_dask.Dataset, phm_dask.Dataset]:
         """Return a training and a test set."""
         from benchmarks.experiments import experiments
 
         train, test = experiments(self.data, self.scratch)[name]()
         return self._thinned(train), self._thinned(test)
 
-    def dataset(self, name: str, most: int | None = None) -> "phm_dask.Dataset":
+    def dataset(self, name: str, most: int | None = None) -> phm_dask.Dataset:
         """Load the aircraft, or the Graz images where the name begins with ``weak``."""
         split = "train" if "train" in name else "test"
         return self._thinned(phm_dask.load_dataset(self.data / _PATHS[name], split), most)
 
-    def _thinned(self, whole: "phm_dask.Dataset", most: int | None = None) -> "phm_dask.Dataset":
+    def _thinned(self, whole: phm_dask.Dataset, most: int | None = None) -> phm_dask.Dataset:
         """Thin evenly, so that every class stays where images are sorted by class."""
         count = min(len(whole), most or len(whole), self.limit or len(whole))
         return whole[[i * len(whole) // count for i in range(count)]]

@@ -72,7 +72,7 @@ def print_table(title: str, rows: Sequence[Row]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     print(f"\n## {title}\n")
     for line in cells:
-        print("|", " | ".join(map(str.ljust, line, widths)), "|", flush=True)
+        print("|", " | ".join(map(str.ljust, line, widths, strict=True)), "|", flush=True)
 
 
 def print_rows(title: str, rows: Iterable[Row], digits: str = ".3g") -> list[Row]:

@@ -10,10 +10,12 @@ from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
+lazy from tqdm import tqdm
 
 import phm_dask
 from phm_dask.cli import applying, inspecting, learning
 from phm_dask.errors import PhmError
+lazy from phm_dask.files.paths import redact
 
 
 def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
@@ -72,10 +74,6 @@ class _Console(logging.Handler):
     """Says things above the progress bars, and never with credentials."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
-        from phm_dask.files.paths import redact
-
         tqdm.write(redact(record.getMessage()), sys.stderr)
 
 

@@ -1,16 +1,18 @@
 """The commands that write tables and annotations."""
 
 import logging
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Exit, Option
 
 import phm_dask
 from phm_dask.cli import options
 from phm_dask.errors import PhmError
-
-if TYPE_CHECKING:
-    from phm_dask.graphs.report import Report
+lazy from phm_dask.files import formats, paths, permissions
+lazy from phm_dask.files.frames import is_video
+lazy from phm_dask.files.paths import redact
+lazy from phm_dask.graphs.report import Report
+lazy from phm_dask.graphs.writing import destination
 
 Table = Annotated[str, options.output("OUT", "A .csv file, or a .parquet folder for large jobs.")]
 _EXPORTS = "coco, cvat, dota, label-studio, labelme, voc, yolo or yolo-obb"
@@ -36,8 +38,6 @@ def detect(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Find objects in images and videos. An interrupted .parquet job resumes."""
-    from phm_dask.graphs.writing import destination
-
     thresholds = options.thresholds(min_score)
     path, format = destination(out, format)
     options.refuse_inputs(path, model, config)
@@ -107,8 +107,6 @@ def convert(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Rewrite labels or detections in another format."""
-    from phm_dask.files import formats, paths, permissions
-
     target = formats.writing.output_path(out, format)
     options.refuse_inputs(target, data)
     formats.check_output(target, format, overwrite)
@@ -120,10 +118,7 @@ def convert(
     print(f"Wrote {_counted(len(annotations), 'image')} to {paths.redact(out)}")
 
 
-def _conclude(report: "Report", row: str, out: str) -> None:
-    from phm_dask.files.frames import is_video
-    from phm_dask.files.paths import redact
-
+def _conclude(report: Report, row: str, out: str) -> None:
     stills, videos = report.images - report.videos, sum(map(is_video, report.failures))
     frames = f"{_counted(report.frames, 'frame')} of {_counted(report.videos, 'video')}"
     read = _both(stills and _counted(stills, "image"), report.videos and frames)

@@ -1,14 +1,17 @@
 """The commands that say how good a model is, why it decides as it does, and what it holds."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
+lazy import yaml
 
 import phm_dask
 from phm_dask.cli import options
-
-if TYPE_CHECKING:
-    from phm_dask.settings import Settings
+lazy from phm_dask.evaluation.result import refuse_existing_report
+lazy from phm_dask.files import paths
+lazy from phm_dask.files.config import load_settings, parse_assignments
+lazy from phm_dask.files.permissions import require_writable
+lazy from phm_dask.settings import Settings
 
 
 def evaluate(
@@ -39,10 +42,6 @@ def evaluate(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Score a model, or a table of detections, against labels."""
-    from phm_dask.evaluation.result import refuse_existing_report
-    from phm_dask.files import paths
-    from phm_dask.files.permissions import require_writable
-
     thresholds = options.thresholds(min_score)
     if folder:
         folder = paths.absolute(folder)
@@ -78,8 +77,6 @@ def explain(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Draw the key points, votes and boxes behind one image's result."""
-    from phm_dask.files import paths
-
     thresholds = options.thresholds(min_score)
     options.refuse_inputs(picture, image, model, config)
     options.check_picture(picture, overwrite)
@@ -97,12 +94,8 @@ def info(model: options.Model) -> None:
 
 def settings(config: options.Config = None, assignments: options.Assignments = None) -> None:
     """Print every setting, as a file for --config."""
-    from phm_dask.files.config import load_settings, parse_assignments
-
     print(_as_yaml(load_settings(config, parse_assignments(assignments or ()))), end="")
 
 
-def _as_yaml(values: "Settings") -> str:
-    import yaml
-
+def _as_yaml(values: Settings) -> str:
     return yaml.safe_dump(values.model_dump(mode="json"), sort_keys=False)

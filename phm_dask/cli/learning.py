@@ -7,6 +7,16 @@ from typer import Argument, Option
 import phm_dask
 from phm_dask.cli import options
 from phm_dask.errors import PhmError
+lazy from phm_dask.demo.run import run_demo
+lazy from phm_dask.estimators.classifier import train_weak_then_detector
+lazy from phm_dask.estimators.inputs import chosen_classes
+lazy from phm_dask.files import paths
+lazy from phm_dask.files.config import load_settings, parse_assignments
+lazy from phm_dask.files.missing import without_unreadable
+lazy from phm_dask.files.permissions import require_writable
+lazy from phm_dask.pictures import sheets
+lazy from phm_dask.settings.unused import Kind, refuse_unused
+lazy from phm_dask.storage import store
 
 
 def demo(
@@ -15,8 +25,6 @@ def demo(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train, detect and evaluate on generated scenes."""
-    from phm_dask.demo.run import run_demo
-
     run_demo(folder, overwrite=overwrite, seed=seed)
 
 
@@ -47,14 +55,6 @@ def train(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn from boxes, or from image labels alone."""
-    from phm_dask.estimators.inputs import chosen_classes
-    from phm_dask.files import paths
-    from phm_dask.files.config import load_settings, parse_assignments
-    from phm_dask.files.missing import without_unreadable
-    from phm_dask.files.permissions import require_writable
-    from phm_dask.settings.unused import Kind, refuse_unused
-    from phm_dask.storage import store
-
     if then_detector and not weak:
         raise PhmError("--then-detector follows weak training: add --weak, or leave it out")
     if contact_sheet and weak and not then_detector:
@@ -78,8 +78,6 @@ def train(
     estimator: phm_dask.PairHoughDetector | phm_dask.HighOrderClassifier
     with phm_dask.cluster(workers, scheduler):
         if then_detector:
-            from phm_dask.estimators.classifier import train_weak_then_detector
-
             estimator = train_weak_then_detector(dataset, settings)
         elif weak:
             estimator = phm_dask.HighOrderClassifier(config=settings).fit(dataset)
@@ -87,8 +85,6 @@ def train(
             estimator = phm_dask.PairHoughDetector(config=settings).fit(dataset)
     estimator.save(model, overwrite)
     if contact_sheet and isinstance(estimator, phm_dask.PairHoughDetector):
-        from phm_dask.pictures import sheets
-
         sheet = sheets.contact_sheet(estimator.examples_, estimator.example_labels_)
         options.save_picture(contact_sheet, sheet, overwrite)
     options.print_facts({**estimator.summary(), "saved as": paths.redact(model)})

@@ -1,19 +1,19 @@
 """The arguments that commands share. Paths are plain strings, because they can be URLs."""
 
 import re
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 from typer.models import OptionInfo
+lazy import numpy as np
 
 import phm_dask
 from phm_dask.errors import PhmError
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from phm_dask.data.thresholds import Thresholds
-    from phm_dask.estimators.base import Estimator
+lazy from phm_dask.data.thresholds import Thresholds
+lazy from phm_dask.estimators.base import Estimator
+lazy from phm_dask.files import images, paths, permissions, signatures
+lazy from phm_dask.files.config import parse_assignments
+lazy from phm_dask.files.output import new_output, refuse_existing
 
 SKIPPED = 3  # the exit status when output was written, but without some images or overlays
 _THRESHOLD = re.compile(
@@ -53,10 +53,8 @@ def split_labels(text: str | None) -> list[str] | None:
     return None if text is None else [label.strip() for label in text.split(",") if label.strip()]
 
 
-def thresholds(texts: list[str] | None) -> "Thresholds":
+def thresholds(texts: list[str] | None) -> Thresholds:
     """Read values such as "0.4" and "nut=0.3,bolt=0.6". A class's name may hold "," and "="."""
-    from phm_dask.data.thresholds import Thresholds
-
     default, by_class = Thresholds.default, {}
     for text in texts or ():
         rest = text
@@ -75,9 +73,7 @@ def thresholds(texts: list[str] | None) -> "Thresholds":
     return Thresholds(default, dict(sorted(by_class.items())))
 
 
-def loaded(model: str, config: str | None, assignments: list[str] | None) -> "Estimator":
-    from phm_dask.files.config import parse_assignments
-
+def loaded(model: str, config: str | None, assignments: list[str] | None) -> Estimator:
     return phm_dask.load_model(model, parse_assignments(assignments or ()), config=config)
 
 
@@ -89,26 +85,19 @@ def print_facts(facts: dict[str, str]) -> None:
 
 def refuse_inputs(out: str, *inputs: str | None) -> None:
     """Raise if an output would replace one of the paths that the command was given."""
-    from phm_dask.files import paths, permissions
-
     permissions.refuse_inputs(paths.absolute(out), map(paths.absolute, filter(None, inputs)))
 
 
 def check_picture(path: str, overwrite: bool) -> None:
-    from phm_dask.files import images, output, paths
-    from phm_dask.files.permissions import require_writable
-
     path = paths.absolute(path)
     if not images.is_image(path):
         raise PhmError(f"cannot write {path}: name a picture, such as .png or .jpg")
-    output.refuse_existing(path, overwrite)
-    require_writable(path)
+    refuse_existing(path, overwrite)
+    permissions.require_writable(path)
 
 
-def save_picture(path: str, picture: "np.ndarray", overwrite: bool) -> None:
+def save_picture(path: str, picture: np.ndarray, overwrite: bool) -> None:
     """Write a picture that a later --overwrite can tell from a photograph."""
-    from phm_dask.files import images, output, paths, signatures
-
-    with output.new_output(paths.absolute(path), overwrite) as draft:
+    with new_output(paths.absolute(path), overwrite) as draft:
         images.write_picture(draft, picture)
         signatures.seal(draft)

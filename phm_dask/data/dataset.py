@@ -106,7 +106,7 @@ class Dataset:
                 raise PhmError(f"there are {len(images)} images, but {name} has {len(values)}")
         arrays = [_named(f"array-{number}", pixels) for number, pixels in enumerate(images)]
         rows = [None] * len(arrays) if boxes is None else boxes
-        return cls(tuple(map(_labelled_array, arrays, rows, labels)))
+        return cls(tuple(map(_labelled_array, arrays, rows, labels, strict=True)))
 
     def __len__(self) -> int:
         return len(self.images)
@@ -158,7 +158,7 @@ def _labelled_array(image: NamedArray, boxes: ArrayLike | None, labels: ArrayLik
     wanted = f"the boxes of {image} must be (n, 5) rows of cx, cy, width, height and angle"
     try:
         rows = np.asarray(boxes, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise PhmError(wanted) from None
     if rows.size and (rows.ndim != 2 or rows.shape[1] != 5):
         raise PhmError(f"{wanted}, but have the shape {rows.shape}")

@@ -1,16 +1,14 @@
 """What a model found in one image."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import pandas as pd
 
 from phm_dask.columns import Columns
 from phm_dask.geometry.boxes import BOX_COLUMNS, Boxes, as_boxes, axis_aligned
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +55,8 @@ class Detections(Columns):
         """The axis-aligned box around each object: tight where training learned the outline."""
         return axis_aligned(self.boxes, self.roundness)
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """Return the native table's columns, without ``image``."""
-        import pandas as pd
-
         geometry = dict(zip(BOX_COLUMNS, self.boxes.T, strict=True))
         return pd.DataFrame({"label": self.labels, **geometry, "score": self.scores})
 

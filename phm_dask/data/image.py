@@ -35,7 +35,7 @@ class Image:
             return cv2.cvtColor(self.pixels, cv2.COLOR_GRAY2RGB)
         return np.ascontiguousarray(self.pixels)
 
-    def __getitem__(self, window: tuple[slice, slice]) -> "Image":
+    def __getitem__(self, window: tuple[slice, slice]) -> Image:
         """Crop, or flip, by slices of rows and columns."""
         return Image(self.pixels[window])
 

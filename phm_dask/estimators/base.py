@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, ClassVar, Generic, Self, TypeAlias, TypeVar
+from typing import ClassVar, Self
 
 import numpy as np
+lazy import pandas as pd
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.detections import Detections
@@ -25,27 +26,28 @@ from phm_dask.estimators.arguments import (
     checked_step,
     chosen_labels,
 )
-from phm_dask.estimators.collection_jobs import CollectionJobs, TaskT
+from phm_dask.estimators.collection_jobs import CollectionJobs
 from phm_dask.estimators.parameters import Parameters
 from phm_dask.files import images, paths
-from phm_dask.graphs.tasks import Detect
+from phm_dask.graphs.tasks import Count, Detect
 from phm_dask.settings import Settings
 from phm_dask.settings.root import AFTER_TRAINING
 from phm_dask.settings.unused import Kind, refuse_unused
 from phm_dask.storage import store
 from phm_dask.tiling import find_tiled
+lazy from phm_dask.estimators.inputs import as_dataset, training_set
+lazy from phm_dask.graphs.evaluation import ModelPredictor, run_evaluation
+lazy from phm_dask.graphs.threads import one_thread
+lazy from phm_dask.pictures.explaining import explanation_picture
 
-if TYPE_CHECKING:
-    import pandas as pd
+type Data = Dataset | paths.PathLike | pd.DataFrame
 
-    Data: TypeAlias = Dataset | paths.PathLike | pd.DataFrame
 
-ModelT = TypeVar("ModelT", bound=Model)
-ESTIMATORS: dict[str, type["Estimator"]] = {}  # by the name of their model's class
+ESTIMATORS: dict[str, type[Estimator]] = {}  # by the name of their model's class
 _MAX_EXPLAINED_PIXELS = 2**26  # it is not tiled
 
 
-class Estimator(Parameters, CollectionJobs, Generic[ModelT]):
+class Estimator[ModelT: Model](Parameters, CollectionJobs):
     """A scikit-learn style estimator. A subclass gives ``model_type`` and ``_train``."""
 
     model_type: ClassVar[type]
@@ -57,7 +59,7 @@ class Estimator(Parameters, CollectionJobs, Generic[ModelT]):
         super().__init_subclass__()
         ESTIMATORS.setdefault(cls.model_type.__name__, cls)
 
-    def fit(self, dataset: "Data", labels: Sequence[str] | None = None) -> Self:
+    def fit(self, dataset: Data, labels: Sequence[str] | None = None) -> Self:
         """Train the model. The class's own docstring has an example.
 
         Parameters
@@ -71,14 +73,10 @@ class Estimator(Parameters, CollectionJobs, Generic[ModelT]):
         -------
         self
         """
-        from phm_dask.estimators.inputs import training_set
-
         refuse_unused(self.settings, self.kind)
         return self._fit(training_set(dataset, checked_labels(labels)))
 
     def _fit(self, dataset: Dataset) -> Self:
-        from phm_dask.graphs.threads import one_thread
-
         settings = self.settings
         import_module("scipy.linalg")  # its own BLAS can be limited only once it is loaded
         with one_thread():  # sums come out alike on every machine
@@ -115,7 +113,7 @@ class Estimator(Parameters, CollectionJobs, Generic[ModelT]):
         task = self._task(Detect, min_score)
         return task.kept(find_tiled(task.model, image, task.settings, task.min_score.lowest))
 
-    def _task(
+    def _task[TaskT: (Detect, Count)](
         self,
         kind: type[TaskT],
         min_score: MinScore,
@@ -127,7 +125,7 @@ class Estimator(Parameters, CollectionJobs, Generic[ModelT]):
         only = chosen_labels(labels, model.labels)
         return kind(model, settings, thresholds, only, checked_step(every))
 
-    def score(self, dataset: "Data", y: object = None) -> float:
+    def score(self, dataset: Data, y: object = None) -> float:
         """Return the leading figure of `evaluate`, from 0 to 1, for scikit-learn's searches.
 
         Parameters
@@ -148,9 +146,6 @@ class Estimator(Parameters, CollectionJobs, Generic[ModelT]):
         >>> detector.score("tests/stored/format-1/scenes/labels.csv") > 0.8
         True
         """
-        from phm_dask.estimators.inputs import as_dataset
-        from phm_dask.graphs.evaluation import ModelPredictor, run_evaluation
-
         predictor = ModelPredictor(self._model, self.detection_settings)
         return run_evaluation(predictor, as_dataset(dataset, "test")).score
 
@@ -162,8 +157,6 @@ class Estimator(Parameters, CollectionJobs, Generic[ModelT]):
         (height, width, 3) uint8 array
             An RGB picture with a panel for each stage.
         """
-        from phm_dask.pictures.explaining import explanation_picture
-
         check_image(image)
         model, settings = self._model, self.detection_settings
         thresholds = checked_score(min_score, model.labels)

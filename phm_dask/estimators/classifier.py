@@ -3,9 +3,11 @@
 import logging
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import dask.array as da
+lazy import dask.dataframe as dd
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.image import Source
@@ -21,15 +23,18 @@ from phm_dask.highorder.model import HighOrderModel
 from phm_dask.settings import Settings
 from phm_dask.settings.root import DETECTOR_NETWORK
 from phm_dask.settings.unused import refuse_unused
-
-if TYPE_CHECKING:
-    import dask.array as da
-    import dask.dataframe as dd
-
-    from phm_dask.estimators.base import Data
-    from phm_dask.estimators.detector import PairHoughDetector
-    from phm_dask.files.formats.sources import Sources
-    from phm_dask.graphs.report import Report
+lazy from phm_dask.estimators.base import Data
+lazy from phm_dask.estimators.detector import PairHoughDetector
+lazy from phm_dask.estimators.inputs import training_set
+lazy from phm_dask.files.formats import list_sources
+lazy from phm_dask.files.formats.sources import Sources
+lazy from phm_dask.files.networks import load_network
+lazy from phm_dask.graphs.batches import table
+lazy from phm_dask.graphs.gram import Blocks, gram_array
+lazy from phm_dask.graphs.highorder import localised, train
+lazy from phm_dask.graphs.patches import fit_encoder
+lazy from phm_dask.graphs.report import Report
+lazy from phm_dask.graphs.writing import write_scores
 
 
 class HighOrderClassifier(Estimator[HighOrderModel]):
@@ -62,8 +67,6 @@ class HighOrderClassifier(Estimator[HighOrderModel]):
     kind = "weak"
 
     def _train(self, dataset: Dataset) -> HighOrderModel:
-        from phm_dask.graphs.highorder import train
-
         return train(dataset, self.settings)
 
     def scores(self, image: ImageSource) -> dict[str, float]:
@@ -91,7 +94,7 @@ class HighOrderClassifier(Estimator[HighOrderModel]):
         chances = model.classify(read_image(image, bands, colour=model.uses_colour))
         return dict(zip(model.labels, chances.tolist(), strict=True))
 
-    def classify(self, images: "Sources") -> "dd.DataFrame":
+    def classify(self, images: Sources) -> dd.DataFrame:
         """Score many images, lazily.
 
         Parameters
@@ -103,23 +106,18 @@ class HighOrderClassifier(Estimator[HighOrderModel]):
         dask.dataframe.DataFrame
             A row of image, label and score for each image and class.
         """
-        from phm_dask.files.formats import list_sources
-        from phm_dask.graphs.batches import table
-
         return table(Classify(self._model, self.detection_settings), list_sources(images))
 
     def classify_to(
-        self, images: "Sources", path: paths.PathLike, *, overwrite: bool = False
-    ) -> "Report":
+        self, images: Sources, path: paths.PathLike, *, overwrite: bool = False
+    ) -> Report:
         """Write the table of `classify`, as ``phm classify`` does. Parquet streams, and resumes."""
-        from phm_dask.graphs.writing import write_scores
-
         task = Classify(self._model, self.detection_settings)
         return write_scores(task, images, checked_path("path", path), overwrite)
 
     def then_detector(
-        self, dataset: "Data", *, config: Layer = None, **settings: object
-    ) -> "PairHoughDetector":
+        self, dataset: Data, *, config: Layer = None, **settings: object
+    ) -> PairHoughDetector:
         """Localise the labelled classes in a data set, and train a detector on those windows.
 
         Parameters
@@ -136,10 +134,6 @@ class HighOrderClassifier(Estimator[HighOrderModel]):
         -------
         PairHoughDetector
         """
-        from phm_dask.estimators.detector import PairHoughDetector
-        from phm_dask.estimators.inputs import training_set
-        from phm_dask.graphs.highorder import localised
-
         shared = self.detection_settings.model_dump(exclude={"weak"})
         own = load_settings(shared, checked_layer(config), dotted(settings))
         refuse_unused(own, "detector")  # before the work
@@ -151,11 +145,8 @@ class HighOrderClassifier(Estimator[HighOrderModel]):
         return PairHoughDetector._from_settings(own).fit(boxed)
 
 
-def train_weak_then_detector(dataset: Dataset, settings: Settings) -> "PairHoughDetector":
+def train_weak_then_detector(dataset: Dataset, settings: Settings) -> PairHoughDetector:
     """Train a weak model and then its detector, from settings that either of them may use."""
-    from phm_dask.estimators.inputs import training_set
-    from phm_dask.files.networks import load_network
-
     refuse_unused(settings, ["weak", "detector"])
     if name := settings.network(DETECTOR_NETWORK):
         load_network(name)  # it may fail. Only the detector needs it, since it moves no window.
@@ -164,8 +155,8 @@ def train_weak_then_detector(dataset: Dataset, settings: Settings) -> "PairHough
 
 
 def gram_matrix(
-    images: "Sources", others: "Sources | None" = None, *, by_order: bool = False, **settings: Any
-) -> "da.Array":
+    images: Sources, others: Sources | None = None, *, by_order: bool = False, **settings: Any
+) -> da.Array:
     """Compute the high-order kernel between every two images, lazily.
 
     ``gram_matrix(train)`` and ``gram_matrix(test, train)`` suit ``fit`` and ``predict`` of
@@ -191,9 +182,6 @@ def gram_matrix(
     >>> gram_matrix("tests/stored/format-1/scenes/*.png", weak={"words": 20}).shape
     (5, 5)
     """
-    from phm_dask.graphs.gram import Blocks, gram_array
-    from phm_dask.graphs.patches import fit_encoder
-
     chosen = HighOrderClassifier(**settings).settings
     refuse_unused(chosen, "weak")
     if chosen.pretrained:
@@ -204,10 +192,8 @@ def gram_matrix(
     return gram_array(Blocks.of(rows, encoder, chosen), across, chosen.weak, by_order)
 
 
-def _listed(collection: "Sources") -> list[Source]:
+def _listed(collection: Sources) -> list[Source]:
     """List images in order. Repeats stay, so that rows line up with the caller's labels."""
-    from phm_dask.files.formats import list_sources
-
     if isinstance(collection, np.ndarray) and collection.ndim == 2:
         raise PhmError("a Gram matrix compares several images: give a list of arrays, not one")
     if isinstance(collection, Dataset):

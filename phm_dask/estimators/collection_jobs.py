@@ -1,20 +1,18 @@
 """An estimator's methods for collections of images and videos, which run as Dask graphs."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeVar
+
+lazy import dask.dataframe as dd
 
 from phm_dask.data.thresholds import MinScore
 from phm_dask.estimators.arguments import checked_path
 from phm_dask.files import paths
 from phm_dask.graphs.tasks import Count, Detect
-
-if TYPE_CHECKING:
-    import dask.dataframe as dd
-
-    from phm_dask.files.formats.sources import Sources
-    from phm_dask.graphs.report import Report
-
-TaskT = TypeVar("TaskT", Detect, Count)
+lazy from phm_dask.files.formats import list_sources
+lazy from phm_dask.files.formats.sources import Sources
+lazy from phm_dask.graphs.batches import table
+lazy from phm_dask.graphs.report import Report
+lazy from phm_dask.graphs.writing import write_detections, write_scores
 
 
 class CollectionJobs:
@@ -22,12 +20,12 @@ class CollectionJobs:
 
     def detect(
         self,
-        sources: "Sources",
+        sources: Sources,
         min_score: MinScore = 0.5,
         *,
         labels: Sequence[str] | None = None,
         every: int = 1,
-    ) -> "dd.DataFrame":
+    ) -> dd.DataFrame:
         """Detect in many images or videos, lazily. One that fails is named in a warning.
 
         Parameters
@@ -54,14 +52,11 @@ class CollectionJobs:
         >>> detector.detect("tests/stored/format-1/scenes/single-*.png").compute().shape
         (2, 8)
         """
-        from phm_dask.files.formats import list_sources
-        from phm_dask.graphs.batches import table
-
         return table(self._task(Detect, min_score, labels, every), list_sources(sources))
 
     def detect_to(
         self,
-        sources: "Sources",
+        sources: Sources,
         path: paths.PathLike,
         *,
         min_score: MinScore = 0.5,
@@ -70,7 +65,7 @@ class CollectionJobs:
         format: str | None = None,
         overlays: paths.PathLike | None = None,
         overwrite: bool = False,
-    ) -> "Report":
+    ) -> Report:
         """Detect and write the results, as ``phm detect`` does. Parquet streams, and resumes.
 
         ``sources``, ``min_score``, ``labels`` and ``every`` are as for `detect`.
@@ -91,20 +86,18 @@ class CollectionJobs:
         Report
             The numbers of ``images`` and ``rows``, and the ``failures``.
         """
-        from phm_dask.graphs.writing import write_detections
-
         task, path = self._task(Detect, min_score, labels, every), checked_path("path", path)
         folder = None if overlays is None else checked_path("overlays", overlays)
         return write_detections(task, sources, path, format, folder, overwrite)
 
     def count(
         self,
-        sources: "Sources",
+        sources: Sources,
         min_score: MinScore = 0.5,
         *,
         labels: Sequence[str] | None = None,
         every: int = 1,
-    ) -> "dd.DataFrame":
+    ) -> dd.DataFrame:
         """Count the objects that `detect` finds, lazily. The parameters are the same.
 
         Returns
@@ -120,28 +113,23 @@ class CollectionJobs:
         >>> sorted(counts["count"])
         [0, 1]
         """
-        from phm_dask.files.formats import list_sources
-        from phm_dask.graphs.batches import table
-
         return table(self._task(Count, min_score, labels, every), list_sources(sources))
 
     def count_to(
         self,
-        sources: "Sources",
+        sources: Sources,
         path: paths.PathLike,
         *,
         min_score: MinScore = 0.5,
         labels: Sequence[str] | None = None,
         every: int = 1,
         overwrite: bool = False,
-    ) -> "Report":
+    ) -> Report:
         """Write the table of `count`, as ``phm count`` does. Parquet streams, and resumes."""
-        from phm_dask.graphs.writing import write_scores
-
         task = self._task(Count, min_score, labels, every)
         return write_scores(task, sources, checked_path("path", path), overwrite)
 
-    def _task(
+    def _task[TaskT: (Detect, Count)](
         self, kind: type[TaskT], min_score: MinScore, labels: Sequence[str] | None, every: int
     ) -> TaskT:
         raise NotImplementedError

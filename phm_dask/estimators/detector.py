@@ -5,6 +5,7 @@ import numpy as np
 from phm_dask.data.dataset import Dataset
 from phm_dask.estimators.base import Estimator
 from phm_dask.pairhough.model import PairHoughModel
+lazy from phm_dask.graphs.pairhough import train
 
 
 class PairHoughDetector(Estimator[PairHoughModel]):
@@ -49,7 +50,5 @@ class PairHoughDetector(Estimator[PairHoughModel]):
     example_labels_: list[str]
 
     def _train(self, dataset: Dataset) -> PairHoughModel:
-        from phm_dask.graphs.pairhough import train
-
         model, self.examples_, self.example_labels_ = train(dataset, self.settings)
         return model

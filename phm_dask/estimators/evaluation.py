@@ -3,7 +3,9 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+
+lazy import dask.dataframe as dd
+lazy import pandas as pd
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.detections import Detections
@@ -30,17 +32,12 @@ from phm_dask.graphs.evaluation import (
 )
 from phm_dask.metrics.precision import Protocol
 from phm_dask.storage import store
-
-if TYPE_CHECKING:
-    import dask.dataframe as dd
-    import pandas as pd
-
-    from phm_dask.estimators.base import Data
+lazy from phm_dask.estimators.base import Data
 
 
 def evaluate(
-    subject: "Estimator | paths.PathLike | pd.DataFrame | dd.DataFrame",
-    data: "Data",
+    subject: Estimator | paths.PathLike | pd.DataFrame | dd.DataFrame,
+    data: Data,
     *,
     rotations: float | None = None,
     turns_per_image: int | None = None,
@@ -114,8 +111,6 @@ def _name(source: object) -> str:
 def _detections(table: object, data: paths.PathLike | Dataset) -> dict[str, Detections]:
     if isinstance(table, str | os.PathLike):
         return read_detections(table, data)
-    import pandas as pd
-
     (frame,) = compute(table, title="Detecting")  # it may be the lazy result of `detect`
     if not isinstance(frame, pd.DataFrame):
         raise wrong_type("the subject", "a model, a path or a DataFrame of detections", table)

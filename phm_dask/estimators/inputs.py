@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,19 +12,17 @@ from phm_dask.files.formats.marks import require_all_labels
 from phm_dask.files.formats.splits import Split
 from phm_dask.files.missing import require_images
 from phm_dask.graphs.presence import require_visible
-
-if TYPE_CHECKING:
-    from phm_dask.files.formats.datasets import Data
+lazy from phm_dask.files.formats.datasets import Data
 
 
-def as_dataset(source: "Data", split: Split = "train") -> Dataset:
+def as_dataset(source: Data, split: Split = "train") -> Dataset:
     """Return the labelled images that a data set, a path, a table or a list stands for."""
     dataset = load_dataset(source, split)
     require_all_labels(dataset)
     return dataset
 
 
-def training_set(source: "Data", labels: Sequence[str] | None) -> Dataset:
+def training_set(source: Data, labels: Sequence[str] | None) -> Dataset:
     """Load a data set if need be, keep the wanted classes, and name every missing image."""
     dataset = load_dataset(source, "train")
     require_images(dataset, "`phm train --skip-missing` goes on without them")

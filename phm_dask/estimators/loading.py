@@ -1,7 +1,7 @@
 """Opening a saved model as the estimator that made it."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from phm_dask.estimators.arguments import checked_path
 from phm_dask.estimators.base import ESTIMATORS
@@ -9,10 +9,8 @@ from phm_dask.estimators.parameters import checked_layer, dotted
 from phm_dask.files import paths
 from phm_dask.files.config import Layer, changed_after_training
 from phm_dask.storage import store
-
-if TYPE_CHECKING:
-    from phm_dask.estimators.classifier import HighOrderClassifier
-    from phm_dask.estimators.detector import PairHoughDetector
+lazy from phm_dask.estimators.classifier import HighOrderClassifier
+lazy from phm_dask.estimators.detector import PairHoughDetector
 
 # Only the method that the model needs is imported.
 _MODULES = {"PairHoughModel": "detector", "HighOrderModel": "classifier"}
@@ -20,7 +18,7 @@ _MODULES = {"PairHoughModel": "detector", "HighOrderModel": "classifier"}
 
 def load_model(
     path: paths.PathLike, *layers: Layer, config: Layer = None, **changes: object
-) -> "PairHoughDetector | HighOrderClassifier":
+) -> PairHoughDetector | HighOrderClassifier:
     """Load a saved model as the estimator that made it. No code from the model is run.
 
     Parameters

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import Any, Self, cast
+
+lazy from sklearn.utils import InputTags, Tags, TargetTags
 
 from phm_dask.errors import PhmError
 from phm_dask.estimators.arguments import wrong_type
@@ -11,25 +13,21 @@ from phm_dask.files import paths
 from phm_dask.files.config import Layer, load_settings
 from phm_dask.settings import Settings
 
-if TYPE_CHECKING:
-    from sklearn.utils import Tags
-
 Group = Mapping[str, Any] | None  # some of one group's settings, by name
-_Constructor = TypeVar("_Constructor", bound=Callable[..., None])
 _NAMES = ("config", *Settings.model_fields)
 
 
-def _with_suggestions(constructor: _Constructor) -> _Constructor:
+def _with_suggestions[Constructor: Callable[..., None]](constructor: Constructor) -> Constructor:
     """Pass unknown keywords to `set_params`, which names the setting that was probably meant."""
 
     @wraps(constructor)
-    def construct(self: "Parameters", *positional: object, **keywords: object) -> None:
+    def construct(self: Parameters, *positional: object, **keywords: object) -> None:
         if positional:
             raise PhmError("an estimator takes keywords alone, such as config=; data goes to `fit`")
         constructor(self, **{name: keywords.pop(name) for name in _NAMES if name in keywords})
         self.set_params(**keywords)
 
-    return cast(_Constructor, construct)
+    return cast(Constructor, construct)
 
 
 class Parameters:
@@ -108,9 +106,7 @@ class Parameters:
         given = {name: value for name, value in self.get_params().items() if value is not None}
         return load_settings(checked_layer(given.pop("config", None)), given)
 
-    def __sklearn_tags__(self) -> "Tags":
-        from sklearn.utils import InputTags, Tags, TargetTags
-
+    def __sklearn_tags__(self) -> Tags:
         # The labels are inside the data set, so there is no `y` and nothing to stratify by.
         return Tags(None, TargetTags(required=False), input_tags=InputTags(two_d_array=False))
 

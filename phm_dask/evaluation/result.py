@@ -21,6 +21,7 @@ from phm_dask.evaluation.tables import as_text, tables_of
 from phm_dask.files import output, paths
 from phm_dask.files.locks import locked
 from phm_dask.metrics.precision import PROTOCOLS
+lazy from phm_dask.evaluation.report import render
 
 FORMAT_VERSION = 1
 JSON_NAME, REPORT_NAME = "evaluation.json", "report.html"
@@ -104,8 +105,6 @@ class Evaluation:
 
     def to_html(self, whole_page: bool = True) -> str:
         """Return the report, which needs no other file and runs no script."""
-        from phm_dask.evaluation.report import render
-
         return render(
             self.figures, self.description, self.evaluator, self.results, self.close_ups, whole_page
         )

@@ -72,7 +72,7 @@ def tables_of(figures: Figures) -> list[Table]:
 def as_text(table: Table) -> str:
     widths = [max(map(len, column)) for column in zip(*table.rows, strict=True)]
     lines = [
-        "  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        "  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)])
         for name, *cells in table.rows
     ]
     return "\n".join([table.title, *lines])
@@ -87,7 +87,7 @@ def _by_class(title: str, figures: Figures) -> Table:
     rows += [("mean", figures["mean"])] if len(rows) > 1 else []
     headings = [_HEADINGS.get(name, name.replace("_", " ")) for name in figures["mean"]]
     formats = [_FORMATS.get(name, ".1f") for name in figures["mean"]]
-    cells = ([name, *map(cell, row.values(), formats)] for name, row in rows)
+    cells = ([name, *map(cell, row.values(), formats, strict=True)] for name, row in rows)
     return Table(title, [["class", *headings], *cells])
 
 

@@ -5,6 +5,7 @@ Settings and stored models hold only the name, so a model file can never choose 
 
 from collections.abc import Callable, Mapping
 from functools import cache
+lazy from importlib.metadata import entry_points
 
 import numpy as np
 
@@ -62,8 +63,6 @@ def registered_extractors() -> dict[str, Extractor]:
 
 @cache
 def _installed(name: str) -> Extractor:
-    from importlib.metadata import entry_points
-
     installed = entry_points(group=ENTRY_POINT_GROUP)
     if name not in installed.names:
         known = ", ".join([*BUILT_IN, *_registered, *sorted(installed.names)])

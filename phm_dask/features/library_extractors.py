@@ -135,7 +135,7 @@ def _upright(found: Sequence[cv2.KeyPoint]) -> Sequence[cv2.KeyPoint]:
 def _described(
     finder: cv2.Feature2D, image: np.ndarray, found: Sequence[cv2.KeyPoint]
 ) -> tuple[Sequence[cv2.KeyPoint], np.ndarray]:
-    """Describe points. With none, OpenCV 4 and 5 return different things."""
+    """Describe points. With none, some finders would return None."""
     if found:
         found, descriptors = finder.compute(image, found)
     return found, descriptors if found else np.empty((0, finder.descriptorSize()), np.uint8)
@@ -162,8 +162,8 @@ def _brisk_finder(threshold: int) -> cv2.Feature2D:
 
 
 def _from_contrib(name: str, extractor: str) -> Any:
-    """Return a class that is in the main build of some OpenCV versions, or only in contrib."""
-    found = getattr(cv2, name, None) or getattr(getattr(cv2, "xfeatures2d", None), name, None)
+    """Return a class that only OpenCV's contrib build has."""
+    found = getattr(getattr(cv2, "xfeatures2d", None), name, None)
     if found is None:
         raise PhmError(
             f"the {extractor} extractor needs OpenCV's contrib build: pip uninstall -y "

@@ -1,22 +1,23 @@
 """A pretrained network as plain arrays, and the features that it gives.
 
-PyTorch and timm are optional and slow to import, so they are imported only where they are used.
+PyTorch and timm are optional and slow to import, so they are imported on first use.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import timm
+lazy import torch
+lazy from torch import nn
+lazy from torch.nn.functional import interpolate
 
 from phm_dask.columns import Columns
 from phm_dask.errors import PhmError
-
-if TYPE_CHECKING:
-    import torch
 
 _FOLDABLE = ("mobilenetv3_", "resnet18")  # their blocks run layers in the order that they list them
 _EARLY_STRIDE = 16
@@ -25,8 +26,8 @@ _BATCH_PIXELS = 2**17  # larger batches are no faster, because they leave the pr
 
 def require_extra() -> None:
     try:
-        import torch  # noqa: F401, I001  (first, since timm needs it)
-        import timm  # noqa: F401
+        import_module("torch")  # first, since timm needs it
+        import_module("timm")
     except (ImportError, RuntimeError) as error:  # the second is from a mismatched torchvision
         raise PhmError(
             f"a pretrained network needs an extra: pip install 'phm_dask[pretrained]' ({error})"
@@ -36,18 +37,13 @@ def require_extra() -> None:
 def require_architecture(architecture: str) -> None:
     """Accept only timm's own: a prefix, such as "hf-hub:", would make it download something."""
     require_extra()
-    import timm
-
     if not (architecture.isidentifier() and timm.is_model(architecture)):
         raise PhmError(f"timm {timm.__version__} has no architecture named {architecture!r}")
 
 
-def build_module(architecture: str, fixed_size: bool) -> "torch.nn.Module":
+def build_module(architecture: str, fixed_size: bool) -> torch.nn.Module:
     """Return an architecture, untrained and without its classifier."""
     require_architecture(architecture)
-    import timm
-    import torch
-
     options = {"dynamic_img_size": True} if fixed_size else {}
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
         return timm.create_model(architecture, pretrained=False, num_classes=0, **options).eval()
@@ -96,9 +92,6 @@ class Network:
     def hypercolumns(self, picture: np.ndarray, cell: int) -> np.ndarray:
         """Return (rows, columns, channels): each cell's mean colour, and the early maps there."""
         with _one_thread():
-            import torch
-            from torch.nn.functional import interpolate
-
             inputs, size = self._inputs(picture[None]), [side // cell for side in picture.shape[:2]]
             with torch.inference_mode():
                 maps = self._module.forward_intermediates(
@@ -116,9 +109,7 @@ class Network:
         strides = [stage["reduction"] for stage in self._module.feature_info]
         return [index for index, stride in enumerate(strides) if stride <= _EARLY_STRIDE][-3:]
 
-    def _inputs(self, pictures: np.ndarray) -> "torch.Tensor":
-        import torch
-
+    def _inputs(self, pictures: np.ndarray) -> torch.Tensor:
         # Repeated along a row, since NumPy is slow to broadcast over only three values.
         row = pictures.shape[2], 1
         mean, spread = (
@@ -127,8 +118,6 @@ class Network:
         return torch.from_numpy((pictures - mean) / spread).permute(0, 3, 1, 2)
 
     def _forward(self, pictures: np.ndarray) -> NetworkFeatures:
-        import torch
-
         module = self._module
         with torch.inference_mode():
             final, maps = module.forward_intermediates(self._inputs(pictures), 2, norm=True)
@@ -137,10 +126,8 @@ class Network:
         return NetworkFeatures(pooled.numpy(), last, middle)
 
     @cached_property
-    def _module(self) -> "torch.nn.Module":
+    def _module(self) -> torch.nn.Module:
         module = build_module(self.architecture, self.fixed_size)
-        import torch
-
         stored = dict(zip(self.tensors, np.split(self.weights, self.ends[:-1]), strict=True))
         for name, tensor in module.state_dict().items():
             if name not in stored or stored[name].size != tensor.numel():
@@ -151,10 +138,8 @@ class Network:
         return module.to(memory_format=torch.channels_last)
 
 
-def _fold_batch_norms(module: "torch.nn.Module") -> None:
+def _fold_batch_norms(module: torch.nn.Module) -> None:
     """Merge each batch norm into the convolution before it, which saves a quarter of the time."""
-    from torch import nn
-
     for block in list(module.modules()):
         for (name, layer), (next_name, norm) in pairwise(list(block.named_children())):
             if type(layer) is nn.Conv2d and isinstance(norm, nn.BatchNorm2d):
@@ -170,8 +155,6 @@ def unit_length(vectors: np.ndarray) -> np.ndarray:
 def _one_thread() -> Iterator[None]:
     """PyTorch keeps a limit for each thread, so one that is set around a graph would not hold."""
     require_extra()
-    import torch
-
     if (before := torch.get_num_threads()) > 1:
         torch.set_num_threads(1)
     try:

@@ -44,7 +44,7 @@ def opened(path: str) -> Iterator[VideoStream]:
             yield stream
 
 
-def packets_from(path: str, key: KeyFrame) -> Generator[av.Packet, None, None]:
+def packets_from(path: str, key: KeyFrame) -> Generator[av.Packet]:
     """Yield the packets from a key frame on, with their places as their times.
 
     Decoded frames inherit those times, which therefore identify them in any container. A seek is

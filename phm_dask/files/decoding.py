@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 import PIL.Image
 from PIL import ExifTags
+lazy import imagecodecs
+lazy import pillow_heif
 
 from phm_dask.files.bands import MAX_PIXELS, to_bytes
 from phm_dask.files.levels import Bands
@@ -74,12 +76,8 @@ class PillowFile:
         """Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit data 16 levels."""
         kind, layout = self._image.format, self._layout
         if kind == "PNG" and layout in _DEEP_PNG_COLOUR:
-            import imagecodecs
-
             return imagecodecs.png_decode(self._bytes())
         if kind == "JPEG2000" and self._image.mode in ("RGB", "RGBA", "LA"):
-            import imagecodecs
-
             depth = _JPEG2000_DEPTH.search(data := self._bytes())
             return imagecodecs.jpeg2k_decode(data) if depth and ord(depth[1]) >= 8 else None
         if kind == "PPM" and isinstance(layout, tuple) and (white := layout[-1]) > 255:
@@ -114,7 +112,5 @@ def encode(pixels: np.ndarray, suffix: str) -> bytes:
 
 def _heif_formats() -> tuple[str, ...]:
     """Load the plugin on first use. It applies a HEIF file's rotation, and scales 10 bits to 8."""
-    import pillow_heif
-
     pillow_heif.register_heif_opener()
     return ("HEIF",)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 import cv2
 import numpy as np
@@ -22,9 +22,8 @@ from phm_dask.files import frames, output, paths
 from phm_dask.files.bands import MAX_PIXELS, bands_last, check_size, mix_bands, to_bytes
 from phm_dask.files.decoding import HEIF_SUFFIXES, PillowFile, encode, samples_of
 from phm_dask.files.levels import Bands, Levels, Window
-
-if TYPE_CHECKING:
-    from phm_dask.files.tiffs import TiffScene
+lazy from phm_dask.files.tiffs import TiffScene
+lazy from phm_dask.files.videos import read_frame, remembered_index
 
 ImageSource = paths.PathLike | np.ndarray | NamedArray | PIL.Image.Image
 
@@ -75,8 +74,6 @@ def read_image(
         return Image(mix_bands(_from_array(source, bands)[window or ()], colour))
     path, number = frames.split_frame(paths.absolute(source))
     if number is not None:
-        from phm_dask.files.videos import read_frame
-
         frame = NamedArray(paths.redact(path), read_frame(path, number))
         return read_image(frame, bands, colour=colour, window=window)
     with _opened(path) as file:
@@ -97,8 +94,10 @@ def _remembered_scene(path: str, bands: tuple[int, ...], version: str) -> Scene:
     return open_scene(path, bands)
 
 
-def _read_window(tiff: "TiffScene", scene: Scene, window: Window, colour: bool) -> Image:
-    sides = (len(range(*span)) for span in map(slice.indices, window, tiff.stored_shape))
+def _read_window(tiff: TiffScene, scene: Scene, window: Window, colour: bool) -> Image:
+    sides = (
+        len(range(*span)) for span in map(slice.indices, window, tiff.stored_shape, strict=False)
+    )
     check_size(tuple(sides), paths.redact(scene.path), MAX_PIXELS)
     return Image(mix_bands(tiff.decode_window(window, scene.bands, scene.levels), colour))
 
@@ -127,8 +126,6 @@ def image_shape(path: paths.PathLike | NamedArray) -> tuple[int, int]:
         return bands_last(path.pixels).shape[:2]
     path, number = frames.split_frame(paths.absolute(path))
     if number is not None:
-        from phm_dask.files.videos import remembered_index
-
         return remembered_index(path).shape
     with _opened(path, header_only=True) as file:
         height, width = file.stored_shape
@@ -169,7 +166,7 @@ def _oriented(pixels: np.ndarray, orientation: int) -> np.ndarray:
 
 
 @contextmanager
-def _opened(path: str, header_only: bool = False) -> Iterator["PillowFile | TiffScene"]:
+def _opened(path: str, header_only: bool = False) -> Iterator[PillowFile | TiffScene]:
     """Read the header and check the size. Errors in the block name the file as well."""
     name, page = paths.redact(path), 0
     if frames.is_video(path):
@@ -179,8 +176,6 @@ def _opened(path: str, header_only: bool = False) -> Iterator["PillowFile | Tiff
         )
     with paths.naming(path), _stream(path, header_only) as file:
         if file.read(4) in _TIFF_SIGNATURES:
-            from phm_dask.files.tiffs import TiffScene
-
             file.seek(0)
             tiff = TiffScene(file, name)
             check_size(
@@ -196,7 +191,7 @@ def _opened(path: str, header_only: bool = False) -> Iterator["PillowFile | Tiff
 
 
 @contextmanager
-def _opened_scene(path: str) -> Iterator["TiffScene"]:
+def _opened_scene(path: str) -> Iterator[TiffScene]:
     with _opened(path) as file:
         if isinstance(file, PillowFile):
             raise OSError("it was replaced while it was being read")

@@ -14,6 +14,8 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+lazy import psutil
+
 from phm_dask.errors import PhmError
 from phm_dask.files import paths, stores
 
@@ -105,8 +107,6 @@ def _runs_here(claim: bytes | None) -> bool | None:
     words = (claim or b"").split()
     if len(words) != 4 or words[0].decode() != _machine():
         return None
-    import psutil
-
     try:
         process = psutil.Process(int(words[1]))
         is_older = process.create_time() < float(words[2]) + 1  # numbers are used again

@@ -46,7 +46,7 @@ class Manifest:
         path = paths.join(folder, NAME)
         try:
             files = json.loads(paths.read_bytes(path))["files"] if paths.exists(path) else None
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return None
         return cls(files) if isinstance(files, dict) else None
 

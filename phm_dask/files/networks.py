@@ -66,7 +66,7 @@ def load_network(name: str) -> Network:
         network.hypercolumns(blank, network.patch)
     except PhmError as error:
         raise PhmError(f"{name}: {error}") from None
-    except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError):
+    except AssertionError, AttributeError, RuntimeError, TypeError, ValueError:
         raise PhmError(
             f"{name}: {architecture} gives no feature maps for pictures of any size; "
             f"choose a network such as {_EXAMPLE}"

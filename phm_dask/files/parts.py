@@ -14,6 +14,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
+
 from phm_dask.errors import PhmError
 from phm_dask.files import manifests, output, paths, stores
 from phm_dask.files.formats.sheets import from_text, write_rows
@@ -57,9 +60,6 @@ def recorded(image: str) -> str:
 
 def write_part(path: str, rows: Sequence[tuple], schema: Schema, record: Record) -> Record:
     """Write the rows of a part's images. Return the record with its checksum."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     stored = {name: value for name, value in vars(record).items() if name != "checksum"}
     fields = pa.schema(list(schema.types.items()), metadata={_RECORD: json.dumps(stored)})
     columns = [[row[i] for row in rows] for i in range(len(fields))]
@@ -73,7 +73,7 @@ def read_record(path: str) -> Record | None:
     """Return the record of a part that is whole, and otherwise None."""
     try:
         return _read_part(path)[0]
-    except (ValueError, OSError, KeyError, TypeError):
+    except ValueError, OSError, KeyError, TypeError:
         return None
 
 
@@ -85,8 +85,6 @@ def read_rows(path: str) -> dict[str, list[tuple]]:
 
 
 def _read_part(path: str) -> tuple[Record, Iterator[tuple]]:
-    import pyarrow.parquet as pq
-
     data = paths.read_bytes(path)
     part = pq.ParquetFile(io.BytesIO(data), page_checksum_verification=True)
     stored = json.loads(part.schema_arrow.metadata[_RECORD])

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 from urllib.parse import unquote
 
 import fsspec
@@ -19,9 +19,9 @@ from fsspec.implementations.memory import MemoryFile
 
 from phm_dask.errors import PhmError
 from phm_dask.files.redaction import logins, redact
+lazy from phm_dask.files.zips import archive_system
 
 PathLike = str | os.PathLike[str]
-Result = TypeVar("Result")
 
 MAX_WEB_DOWNLOAD = 2**26  # a larger TIFF or video needs a server that offers parts of files
 _READ_AHEAD = 2**20  # s3fs would fetch 50 MB for a header or one tile
@@ -125,7 +125,7 @@ def naming(path: str, action: str = "read") -> Iterator[None]:
     """
     try:
         yield
-    except (PhmError, MemoryError):
+    except PhmError, MemoryError:
         raise
     except Exception as error:
         if isinstance(error, FileNotFoundError) and not error.__cause__:
@@ -148,8 +148,6 @@ def filesystem(path: str) -> tuple[fsspec.AbstractFileSystem, str]:
             raise OSError("give this store's keys in its environment variables, not in the URL")
         scheme, body, tail = _split(path)
         if scheme == "zip://" and tail:
-            from phm_dask.files.zips import archive_system
-
             return archive_system(*filesystem(tail.removeprefix("::"))), body
         system, inner = fsspec.core.url_to_fs(scheme + body.replace("::", _COLONS) + tail)
         if system.async_impl:  # cloud stores would remember a listing for the life of the process
@@ -225,7 +223,7 @@ def files_if_any(folder: str, recursive: bool = False) -> list[str]:
         return []
 
 
-def map_files(function: Callable[[str], Result], files: Sequence[str]) -> list[Result]:
+def map_files[Result](function: Callable[[str], Result], files: Sequence[str]) -> list[Result]:
     """Apply a function to files in order; to many at once where each waits for a server."""
     if not any(map(is_url, files)):
         return list(map(function, files))

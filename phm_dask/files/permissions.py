@@ -61,6 +61,6 @@ def _plain(path: str) -> str:
 def _identity(path: str) -> tuple[int, int] | None:
     try:
         status = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return status.st_dev, status.st_ino

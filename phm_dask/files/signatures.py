@@ -87,7 +87,7 @@ def _is_own_table(path: str) -> bool:
         rows = csv.DictReader(file)
         try:
             return all(check for row in rows for check in _checks(row))
-        except (ValueError, csv.Error):
+        except ValueError, csv.Error:
             return False
 
 

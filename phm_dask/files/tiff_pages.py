@@ -47,7 +47,7 @@ class PageReader:
 
     def read(self, window: Window, bands: list[int]) -> np.ndarray:
         """Return (rows, columns, bands) samples, masked where the file declares no data."""
-        (top, bottom, _), (left, right, _) = map(slice.indices, window, self.shape)
+        (top, bottom, _), (left, right, _) = map(slice.indices, window, self.shape, strict=False)
         height, width = self._segment
         down, across = -(-self.shape[0] // height), -(-self.shape[1] // width)
         shape = (max(bottom - top, 0), max(right - left, 0), len(bands))

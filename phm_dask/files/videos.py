@@ -19,7 +19,7 @@ from phm_dask.files import paths
 from phm_dask.files.containers import KeyFrame, packets_from
 from phm_dask.files.video_index import Orientation, VideoIndex, index_video
 
-Frames = Generator[np.ndarray, None, None]
+Frames = Generator[np.ndarray]
 
 _CLIP_FRAMES = (32, 256)  # enough to repay opening the file, and little to lose when interrupted
 _FEWEST_CLIPS = 16  # so that a short video still spreads over the workers
@@ -63,7 +63,7 @@ class Clip:
             lost = f"frame {first}" if first == last else f"frames {first} to {last}"
             raise PhmError(f"{paths.redact(self.path)} is damaged: {lost} cannot be decoded")
 
-    def _decoded(self, key: KeyFrame) -> Generator[av.VideoFrame, None, None]:
+    def _decoded(self, key: KeyFrame) -> Generator[av.VideoFrame]:
         """Stop at any damage, since the frames that follow are made from the damaged one."""
         done = 0
         with closing(packets_from(self.path, key)) as packets:

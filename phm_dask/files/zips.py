@@ -7,10 +7,6 @@ import fsspec
 from fsspec.implementations.zip import ZipFileSystem
 
 
-class _Zip(ZipFileSystem):
-    find = fsspec.AbstractFileSystem.find  # the zip's own miscounts ``maxdepth`` in fsspec 2025.2
-
-
 def archive_system(outer: fsspec.AbstractFileSystem, archive: str) -> fsspec.AbstractFileSystem:
     """Return the files in an archive, which lies in the ``outer`` file system."""
     return _opened(outer, archive, outer.ukey(archive), os.getpid())
@@ -21,6 +17,6 @@ def _opened(
     outer: fsspec.AbstractFileSystem, archive: str, version: str, process: int
 ) -> fsspec.AbstractFileSystem:
     """A changed archive is opened anew, and a forked process must not share the file's position."""
-    system = _Zip(outer.open(archive, "rb", block_size=2**20))
+    system = ZipFileSystem(outer.open(archive, "rb", block_size=2**20))
     system.ls("")  # threads would race to fill the listing
     return system

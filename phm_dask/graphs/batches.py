@@ -5,10 +5,13 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask.bag as db
 from dask.delayed import Delayed, delayed
+lazy import dask.dataframe as dd
+lazy import pandas as pd
+lazy from distributed import warn  # unlike the standard one, it reaches a remote client
 
 from phm_dask.data.image import NamedArray, Source
 from phm_dask.errors import PhmError
@@ -20,11 +23,7 @@ from phm_dask.graphs.survey import Batch, survey
 from phm_dask.graphs.tasks import Count, Detect, Localise, Task
 from phm_dask.graphs.threads import one_thread
 from phm_dask.tiling import Tile, find_in_tile, merge_tiles, open_pixels, tiles_for
-
-if TYPE_CHECKING:
-    import dask.dataframe as dd
-
-    from phm_dask.files.videos import Clip
+lazy from phm_dask.files.videos import Clip
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,10 +57,8 @@ def outcomes(task: Task, sources: Sequence[Source]) -> db.Bag:
     return finished(task, survey(sources, task.every)).pluck(1).flatten()
 
 
-def table(task: Task, sources: Sequence[Source]) -> "dd.DataFrame":
+def table(task: Task, sources: Sequence[Source]) -> dd.DataFrame:
     """Return the native table, lazily. An image that fails is named in a warning, and skipped."""
-    import pandas as pd
-
     schema = schema_of(task, sources)
     types = schema.types | ({"frame": "Int64"} if schema.has_frames else {})  # images have none
     meta = pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in types.items()})
@@ -102,7 +99,7 @@ def _outcomes(task: Task, batch: Batch) -> Iterator[Outcome]:
             yield _with_overlay(task, image, attempt(image, partial(task.run, image)))
 
 
-def _frame_outcomes(task: Task, batch: Batch, clip: "Clip") -> Iterator[Outcome]:
+def _frame_outcomes(task: Task, batch: Batch, clip: Clip) -> Iterator[Outcome]:
     """Hold one frame at a time. Those that follow damage share its error."""
     error = None
     with closing(clip.frames()) as decoded:
@@ -140,8 +137,6 @@ def _warn_of_failures(results: Iterable[Outcome]) -> Iterator[Outcome]:
     last = None  # the frames of a damaged clip have one error
     for outcome in results:
         if outcome.error and outcome.error != last:
-            from distributed import warn  # unlike the standard one, it reaches a remote client
-
             warn(f"skipped: {outcome.error}")
         last = outcome.error
         yield outcome

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import dask
 import dask.threaded
@@ -19,15 +19,12 @@ from dask.base import get_scheduler, unpack_collections
 from dask.delayed import Delayed, delayed
 from tqdm.auto import tqdm
 from tqdm.dask import TqdmCallback
+lazy from dask.bag import Bag, from_sequence
+lazy from distributed import Client, secede
 
 from phm_dask.errors import PhmError
 from phm_dask.graphs.threads import one_thread
-
-if TYPE_CHECKING:
-    from dask.bag import Bag
-    from distributed import Client
-
-T = TypeVar("T")
+lazy from phm_dask.graphs.remote import connected, explaining_losses, follow, prepare_workers
 
 _FEWEST_TASKS = 32  # so that a small job still spreads over the workers
 # A model in a graph is meant: it is one value, sent once.
@@ -59,13 +56,11 @@ def cluster(workers: int | None = None, scheduler: str | None = None) -> Iterato
     if workers is None and not scheduler:
         yield
         return
-    from phm_dask.graphs.remote import connected
-
     with connected(workers, scheduler):
         yield
 
 
-def active_client() -> "Client | None":
+def active_client() -> Client | None:
     """Return the client that `dask.compute` would use."""
     if "distributed" not in sys.modules:
         return None
@@ -90,7 +85,7 @@ def persist(*collections: Any, title: str = "") -> tuple[Any, ...]:
     return _on_cluster(client, collections, title, gather=False)
 
 
-def in_background(function: Callable[..., T], parts: "Bag", *arguments: Any) -> Callable[[], T]:
+def in_background[T](function: Callable[..., T], parts: Bag, *arguments: Any) -> Callable[[], T]:
     """Start one long task on a persisted bag's items. Return a function that waits for its result.
 
     Other graphs run meanwhile, unless the user has chosen a local scheduler.
@@ -111,11 +106,9 @@ def in_background(function: Callable[..., T], parts: "Bag", *arguments: Any) -> 
     return lambda: compute(task)[0]
 
 
-def _seceding(function: Callable[..., T], partitions: list[list[Any]], *arguments: Any) -> T:
+def _seceding[T](function: Callable[..., T], partitions: list[list[Any]], *arguments: Any) -> T:
     """Let the worker go on with short tasks, whose data it may hold."""
     if "distributed" in sys.modules:
-        from distributed import secede
-
         with suppress(ValueError):  # this thread is not a worker's
             secede()
     return function([item for items in partitions for item in items], *arguments)
@@ -126,10 +119,8 @@ def shared(value: object) -> Delayed:
     return delayed(_without_caches(value), name=f"shared-{uuid.uuid4().hex}", traverse=False)
 
 
-def bag_of(items: Sequence[object], per_task: int = 8, fewest_tasks: int = _FEWEST_TASKS) -> "Bag":
+def bag_of(items: Sequence[object], per_task: int = 8, fewest_tasks: int = _FEWEST_TASKS) -> Bag:
     """Cut items into partitions that depend on their number alone, never on the cluster."""
-    from dask.bag import from_sequence
-
     bag = from_sequence(items, partition_size=partition_size(len(items), per_task, fewest_tasks))
     # Equal paths can name changed files, so a cluster must not take this for a bag that it holds.
     return bag.map_partitions(lambda part, _: part, uuid.uuid4().hex)
@@ -147,9 +138,7 @@ def _locally(title: str) -> Iterator[None]:
         yield
 
 
-def _on_cluster(client: "Client", collections: tuple, title: str, gather: bool) -> tuple[Any, ...]:
-    from phm_dask.graphs.remote import explaining_losses, follow, prepare_workers
-
+def _on_cluster(client: Client, collections: tuple, title: str, gather: bool) -> tuple[Any, ...]:
     graphs, repack = unpack_collections(*collections)
     with explaining_losses(), dask.config.set(_LARGE_GRAPHS), tqdm(desc=title, **_BAR) as bar:
         prepare_workers(client)

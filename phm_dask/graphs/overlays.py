@@ -16,6 +16,7 @@ from phm_dask.errors import PhmError
 from phm_dask.files import frames, images, job_signatures, output, paths, signatures
 from phm_dask.files.formats.unread import OVERLAY_SUFFIX, VIDEO_OVERLAY_SUFFIX
 from phm_dask.files.levels import Bands
+lazy from phm_dask.pictures.drawing import overlay
 
 _LONGEST_SIDE = 8192  # a larger scene is drawn smaller
 _BLOCK = 512  # pixels of the smaller picture that are read at a time
@@ -56,8 +57,6 @@ class Overlays:
             output.move(draft, path)
 
     def draw(self, image: Source, found: Detections, labels: Sequence[str], bands: Bands) -> None:
-        from phm_dask.pictures.drawing import overlay
-
         picture, step = _picture(image, bands)
         found = replace(found, boxes=found.boxes / [step, step, step, step, 1])
         with self.new_file(image) as draft:

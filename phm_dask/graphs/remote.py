@@ -25,6 +25,7 @@ from phm_dask import __version__
 from phm_dask.errors import PhmError
 from phm_dask.features.extractors import Extractor, register_extractor, registered_extractors
 from phm_dask.files.paths import redact
+from phm_dask.graphs import tls
 
 LOOPBACK = "127.0.0.1"
 _SCRIPT = "__mp_main__"  # what a new process calls the script that it imports
@@ -65,6 +66,7 @@ class UserExtractor(WorkerPlugin):
 
 
 def prepare_workers(client: Client) -> None:
+    tls.isolate_cluster(client)
     client.register_plugin(OneThread())
     for name, extractor in registered_extractors().items():
         client.register_plugin(UserExtractor(name, extractor))
@@ -98,7 +100,7 @@ def explaining_losses() -> Iterator[None]:
             f"workers died {error.allowed_failures + 1} times on one task, most likely for lack "
             "of memory: give each more, or set a smaller tiles.size"
         ) from None
-    except (CancelledError, CommClosedError):
+    except CancelledError, CommClosedError:
         raise PhmError("the connection to the cluster was lost; run the job again") from None
 
 

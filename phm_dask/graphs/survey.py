@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from dask.tokenize import tokenize
 
@@ -19,9 +19,10 @@ from phm_dask.errors import PhmError
 from phm_dask.files import frames, images, paths
 from phm_dask.graphs.cluster import bag_of, compute, partition_size
 from phm_dask.graphs.presence import require_visible, suspect_workers
+lazy from phm_dask.files.video_index import index_video
+lazy from phm_dask.files.videos import Clip, clips_of
 
-if TYPE_CHECKING:
-    from phm_dask.files.videos import Clip
+type _Clip = Clip  # a dataclass would resolve the name itself, and so import PyAV at once
 
 _BATCH_IMAGES = 256
 _BATCH_BYTES = 32 << 20
@@ -60,7 +61,7 @@ class Batch:
     keys: str  # for each image, a digest that changes when its file does; with spaces between
     shape: tuple[int, int] | None = None  # known only for a batch of one image
     done: frozenset[int] = frozenset()  # the places of images that have results already
-    clip: "Clip | None" = None  # how to decode the images, if they are frames
+    clip: _Clip | None = None  # how to decode the images, if they are frames
     problem: str | None = None  # why frames are lacking from a video, which is then the one image
 
 
@@ -121,9 +122,6 @@ def _with_clips(groups: list[Batch], videos: list[Batch], every: int) -> list[Ba
 
 
 def _split(video: Batch, every: int) -> list[Batch]:
-    from phm_dask.files.video_index import index_video
-    from phm_dask.files.videos import clips_of
-
     (path,) = video.images.names()
     try:
         index = index_video(path)

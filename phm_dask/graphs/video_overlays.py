@@ -6,7 +6,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,9 +17,9 @@ from phm_dask.graphs.cluster import bag_of, compute
 from phm_dask.graphs.overlays import Overlays
 from phm_dask.graphs.survey import Batch
 from phm_dask.graphs.tasks import Detect, Task
-
-if TYPE_CHECKING:
-    from phm_dask.files.videos import Clip
+lazy from phm_dask.files.video_writing import comment_of, write_video
+lazy from phm_dask.files.videos import Clip
+lazy from phm_dask.pictures.drawing import overlay
 
 Results = Callable[[], Sequence[Detections | None]]  # gives a worker those of a clip's frames
 
@@ -29,7 +28,7 @@ Results = Callable[[], Sequence[Detections | None]]  # gives a worker those of a
 class _Video:
     start: int  # of its first batch
     keys: list[str]  # of each batch
-    clips: list["Clip"]
+    clips: "list[Clip]"  # noqa: UP037  (unquoted, the type would import PyAV at once)
     results: list[Results]
 
 
@@ -57,8 +56,6 @@ def _try_drawing(video: _Video, overlays: Overlays, labels: Sequence[str]) -> st
 
 
 def _draw(video: _Video, overlays: Overlays, labels: Sequence[str]) -> None:
-    from phm_dask.files.video_writing import comment_of, write_video
-
     first, last = video.clips[0], video.clips[-1]
     count = sum(len(clip.numbers) for clip in video.clips)
     step = (last.seconds[-1] - first.seconds[0]) / (count - 1) if count > 1 else None
@@ -80,8 +77,6 @@ def _digest(video: _Video, labels: Sequence[str]) -> str:
 
 
 def _pictures(video: _Video, labels: Sequence[str]) -> Iterator[tuple[float, np.ndarray]]:
-    from phm_dask.pictures.drawing import overlay
-
     for clip, results in zip(video.clips, video.results, strict=True):
         with suppress(PhmError), closing(clip.frames()) as frames:  # the job has named any damage
             for second, frame, found in zip(clip.seconds, frames, results(), strict=False):

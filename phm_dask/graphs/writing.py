@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from phm_dask.data.image import NamedArray, Source
 from phm_dask.errors import PhmError
@@ -24,9 +23,7 @@ from phm_dask.graphs.report import Report
 from phm_dask.graphs.resume import Retry, describe
 from phm_dask.graphs.streaming import job_folder, stream
 from phm_dask.graphs.tasks import Classify, Count, Detect, Task
-
-if TYPE_CHECKING:
-    from phm_dask.files.geojson import Georeference
+lazy from phm_dask.files.geojson import Georeference
 
 FORMATS = (*EXPORT_FORMATS, "geojson")
 
@@ -164,7 +161,7 @@ def _geojson_writer(sources: Sequence[Source], path: str) -> _Writer:
     """Refuse scenes that have no place on Earth, before the work."""
     from phm_dask.files.geojson import read_georeference, write_geojson
 
-    def place_of(image: str) -> "Georeference | None":
+    def place_of(image: str) -> Georeference | None:
         try:
             images.image_shape(image)
         except PhmError:

@@ -58,7 +58,7 @@ class HighOrderModel:
     encoder: Encoder
     supports: SupportVectors
     classes: tuple[WeakClass, ...]
-    for_grey: "HighOrderModel | None" = None  # takes the grey images, if this model uses colour
+    for_grey: HighOrderModel | None = None  # takes the grey images, if this model uses colour
     pretrained: NetworkSvms | None = None
     network_gain: NetworkGain | None = None  # if training tried a network
 

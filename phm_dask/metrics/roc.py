@@ -1,6 +1,7 @@
 """How well scores tell the images that hold a class from those that do not."""
 
 import numpy as np
+lazy from sklearn import metrics
 
 
 def accuracy_at_equal_error(scores: np.ndarray, positive: np.ndarray) -> float:
@@ -17,8 +18,6 @@ def roc_auc(scores: np.ndarray, positive: np.ndarray) -> float:
 
 def roc_curve(scores: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the false and true positive rates, which are NaN without images of both kinds."""
-    from sklearn import metrics
-
     if positive.all() or not positive.any():
         return np.full(2, np.nan), np.full(2, np.nan)
     return metrics.roc_curve(positive, scores)[:2]

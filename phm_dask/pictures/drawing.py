@@ -6,6 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+lazy from matplotlib import get_data_path
 
 from phm_dask.data.detections import Detections
 from phm_dask.geometry.boxes import Boxes, centres, corners, headings
@@ -89,6 +90,4 @@ def text_strip(text: str, width: int, size: int = 11) -> np.ndarray:
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
     """Pillow's own font has no accents; this one also has Greek and Cyrillic."""
-    from matplotlib import get_data_path
-
     return ImageFont.truetype(f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf", size)

@@ -35,7 +35,7 @@ class VotingSettings(Section):
     dense: bool | None = None  # every cell votes too; by default, wherever boxes are refined
     sweep: bool | None = None  # also propose by sliding the HOG templates over all rotations
 
-    def casts_dense_votes(self, ranking: "RankingSettings") -> bool:
+    def casts_dense_votes(self, ranking: RankingSettings) -> bool:
         return ranking.refine if self.dense is None else self.dense
 
 

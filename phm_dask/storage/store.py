@@ -46,7 +46,7 @@ class StoredModel:
             return model, Settings.model_validate(self.manifest["settings"])
         except PhmError as error:  # it needs an extra
             raise PhmError(f"{paths.redact(self.path)}: {error}") from None
-        except (KeyError, TypeError, ValueError):  # it is intact, so it has parts unknown to us
+        except KeyError, TypeError, ValueError:  # it is intact, so it has parts unknown to us
             raise from_newer_release(self.path) from None
 
     def _files(self) -> dict[str, bytes]:
@@ -77,7 +77,7 @@ def open_model(path: str) -> StoredModel:
         manifest = json.loads(text)["attributes"]
         newer = manifest["format_version"] > FORMAT_VERSION
         intact = newer or manifest.pop("checksum") == _json_checksum(manifest)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         newer = intact = False
     if newer:
         raise from_newer_release(path)

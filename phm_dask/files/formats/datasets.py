@@ -6,7 +6,9 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple
+
+lazy import pandas as pd
 
 from phm_dask.data.dataset import Dataset
 from phm_dask.data.detections import Detections
@@ -23,16 +25,14 @@ from phm_dask.files.formats.sizes import fitted_to_images
 from phm_dask.files.formats.splits import Split
 from phm_dask.files.missing import require_readable
 
-if TYPE_CHECKING:
-    import pandas as pd
+type _OneData = paths.PathLike | Dataset | pd.DataFrame
+type Data = _OneData | Sequence[_OneData]
 
-    _OneData: TypeAlias = paths.PathLike | Dataset | pd.DataFrame
-    Data: TypeAlias = _OneData | Sequence[_OneData]
 
 log = logging.getLogger("phm_dask")
 
 
-def load_dataset(path: "Data", split: Split = "train") -> Dataset:
+def load_dataset(path: Data, split: Split = "train") -> Dataset:
     """Read a label file, or a data set's folder or zip archive, in a format that is recognised.
 
     Parameters
@@ -67,8 +67,6 @@ def _loaded(source: object, split: Split) -> Dataset:
         return source
     if isinstance(source, str | os.PathLike):
         return _dataset(loading.read_entries(paths.absolute(source), split, Finder()))
-    import pandas as pd
-
     if not isinstance(source, pd.DataFrame):
         raise PhmError(
             "labelled images are a path, a Dataset or a pandas DataFrame, not "
@@ -80,13 +78,11 @@ def _loaded(source: object, split: Split) -> Dataset:
     return _dataset(loading.read_document(document, split, Finder()))
 
 
-def dataset_from_frame(frame: "pd.DataFrame", split: Split = "train") -> Dataset:
+def dataset_from_frame(frame: pd.DataFrame, split: Split = "train") -> Dataset:
     """Read a table with the columns of a CSV file of labels.
 
     Relative paths start from the working directory.
     """
-    import pandas as pd
-
     if not isinstance(frame, pd.DataFrame):
         raise PhmError(f"the table must be a pandas DataFrame, not {type(frame).__name__}")
     return load_dataset(frame, split)

@@ -8,19 +8,17 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 import charset_normalizer
 import yaml
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
+lazy import pandas as pd
 
 from phm_dask.errors import PhmError
 from phm_dask.files import paths
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Record = dict[str, Any]  # an object of a JSON file
 
@@ -143,7 +141,7 @@ class Document:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else ""
             raise self.error(f"this is not valid YAML: {error.problem}", line) from None
-        except (yaml.YAMLError, RecursionError):
+        except yaml.YAMLError, RecursionError:
             raise self.error("this is not valid YAML") from None
 
     @cached_property
@@ -172,7 +170,7 @@ class Document:
 class FrameDocument(Document):
     """A DataFrame in a file's place. Its relative paths start from the working directory."""
 
-    def __init__(self, frame: "pd.DataFrame") -> None:
+    def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__(paths.absolute("DataFrame.parquet"))
         self.name = "the DataFrame"
         self.frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame

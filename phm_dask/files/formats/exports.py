@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
@@ -111,7 +112,8 @@ class Export:
     def names(self) -> list[str]:
         """Each image's path below the folder that holds them all, as labelling tools show it."""
         plain = [_plain_path(page.image) for page in self.pages]
-        root = posixpath.commonprefix(plain).rpartition("/")[0]
+        folders = zip(*(path.split("/")[:-1] for path in plain), strict=False)
+        root = "/".join(names[0] for names in takewhile(lambda names: len({*names}) == 1, folders))
         return [path.removeprefix(root).lstrip("/") for path in plain]
 
     @cached_property

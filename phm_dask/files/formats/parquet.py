@@ -4,14 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+lazy import pyarrow as pa
+lazy import pyarrow.dataset
+lazy import pyarrow.parquet as pq
+
 from phm_dask.files import output, paths
 
 _ROWS_PER_PART = 1_000_000
 
 
 def _dataset(path: str) -> Any:
-    import pyarrow.dataset
-
     system, inner = paths.filesystem(path)
     return pyarrow.dataset.dataset(inner, filesystem=system, format="parquet")
 
@@ -29,9 +31,6 @@ def rows(path: str) -> Iterator[dict[str, Any]]:
 
 def write(path: str, types: dict[str, str], rows: Iterable[Sequence[Any]]) -> None:
     """Write a folder of parts, given each column's name and Arrow type."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     schema, remaining = pa.schema(list(types.items())), iter(rows)
     with output.new_folder(path) as folder:
         part = 0

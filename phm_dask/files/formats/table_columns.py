@@ -77,7 +77,7 @@ class Layout:
     others: list[str]
 
     @classmethod
-    def of(cls, columns: Sequence[str]) -> "Layout":
+    def of(cls, columns: Sequence[str]) -> Layout:
         geometry, coordinates = _geometry_among(columns)
         others = [name for name in dict.fromkeys(columns) if name and name not in coordinates]
         roles = {}

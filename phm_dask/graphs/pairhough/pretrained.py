@@ -125,7 +125,7 @@ def _fit_rescorer(
         fitted = heads.weights[-1], heads.biases[-1], heads.damping
         return Rescorer(descriptor, room, *fitted, calibration, weighing.class_weights, segmenter)
 
-    weighing = _prior(*(map(add, _JOINED, _MASKS) if segmenter else _JOINED))
+    weighing = _prior(*(map(add, _JOINED, _MASKS, strict=True) if segmenter else _JOINED))
     nodes = shared(heads), shared(model), shared(rescorer(weighing))
     (outcomes,) = compute(db.map(_outcomes, shortlists, samples, *nodes))
     weighing = weighing.fitted(Outcomes.concatenate(outcomes), plain.repeats)

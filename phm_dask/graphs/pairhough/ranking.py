@@ -108,7 +108,13 @@ class RankerTraining:
             ensembles.append([train(shared(each), fold, rng(fold + 1)) for fold, each in members])
         templates, svms, ensembles = compute(templates, svms, ensembles, title="Fitting the ranker")
         refiners = tuple(
-            map(mlp.as_refiner, [config.descriptor for config in configs], ensembles, svms)
+            map(
+                mlp.as_refiner,
+                [config.descriptor for config in configs],
+                ensembles,
+                svms,
+                strict=True,
+            )
         )
         return replace(
             self,

@@ -1,5 +1,7 @@
 """The graphs that train the pair votes."""
 
+from operator import add
+
 import dask.bag as db
 import dask.dataframe as dd
 import numpy as np
@@ -36,10 +38,10 @@ def train_voter(data: TrainingSet, settings: Settings) -> Voter:
     some = data.some(*vocabulary.SEARCHED)
     on = augmentations.map(vocabulary.object_sample, total, seed).flatten()
     off = data.only(some).map(vocabulary.background_sample, features, len(some), seed)
-    fit = delayed(vocabulary.fit_vocabulary)
-    (words,) = compute(
-        fit(db.concat([on, off]), objects, settings.codebook, seed), title="Codebook"
-    )
+    # Not by `db.concat`, which leaves lazy iterators that cannot be sent between workers.
+    sample = delayed(vocabulary.WordSample.concatenate)(delayed(add)(on, off))
+    fitting = delayed(vocabulary.fit_vocabulary)(sample, objects, settings.codebook, seed)
+    (words,) = compute(fitting, title="Codebook")
 
     table = _table(augmentations, words, total, settings)
     gains, folded = np.ones(len(data.views)), settings.voting.folded

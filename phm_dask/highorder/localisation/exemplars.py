@@ -52,6 +52,6 @@ class Exemplars:
         usable = (size_range[0] / slack < size) & (size < size_range[1] * slack)
         votes = bins.features ** (1 / kernel.settings.order) / np.minimum(ratios, 1) ** _THINNING
         weights = np.where(usable & (bins.others != without), votes**2, 0)
-        best = top_k(weights, int(min(_VOTES * capacity, (weights > 0).sum())))
+        best = top_k(weights, min(int(_VOTES * capacity), int((weights > 0).sum())))
         windows = transferred_windows(bins[best], self.windows)
         return window_modes(windows, weights[best], int(_PROPOSALS * capacity))

@@ -66,7 +66,7 @@ class Trial:
     coloured: np.ndarray  # which images are not grey
 
     @classmethod
-    def of(cls, images: Sequence[EncodedImage], settings: WeakSettings) -> "Trial":
+    def of(cls, images: Sequence[EncodedImage], settings: WeakSettings) -> Trial:
         patches = PatchSets.of([image.patches for image in images])
         return cls(settings, patches, np.array([image.coloured for image in images]))
 

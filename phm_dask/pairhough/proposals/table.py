@@ -44,7 +44,7 @@ class VotingTable:
     rows: np.ndarray  # (votes, len(ROW)) int16
 
     @classmethod
-    def of(cls, votes: KeyedRows) -> "VotingTable":
+    def of(cls, votes: KeyedRows) -> VotingTable:
         """Index rows that are sorted by key."""
         starts = np.flatnonzero(np.diff(votes.keys, prepend=-1))
         return cls(votes.keys[starts], np.append(starts, len(votes)).astype(np.int32), votes.rows)

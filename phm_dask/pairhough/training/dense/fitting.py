@@ -33,7 +33,7 @@ class DenseConfig:
     negatives: int  # patches anywhere
     votes: int  # see `DenseVoter.most_votes`
 
-    def with_effort(self, effort: float) -> "DenseConfig":
+    def with_effort(self, effort: float) -> DenseConfig:
         patches = [math.ceil(count * min(effort, 2)) for count in (self.positives, self.negatives)]
         return DenseConfig(
             self.filters, math.ceil(self.steps * effort), patches[0], patches[1], self.votes

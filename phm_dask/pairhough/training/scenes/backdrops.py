@@ -67,7 +67,7 @@ def paste(
     first, last = np.maximum(corner, 0), np.minimum(corner + piece.shape[:2], canvas.shape[:2])
     if (first < last).all():
         under = canvas[first[0] : last[0], first[1] : last[1]]
-        part = tuple(map(slice, first - corner, last - corner))
+        part = tuple(map(slice, first - corner, last - corner, strict=True))
         smooth = cv2.blur(under, (reach | 1, reach | 1)).astype(np.float32)
         blend = smooth + fade[part] * (piece[part] - smooth) + (1 - detail[part]) * (under - smooth)
         under[:] = np.rint(blend.clip(0, 255))

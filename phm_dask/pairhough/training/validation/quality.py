@@ -44,7 +44,7 @@ def measure(outcomes: Outcomes, coverage: Coverage, weighing: Weighing, scenes: 
     objects = np.bincount(coverage.classes, minlength=classes)
     precisions = [
         average_precision(scores[named == c], hit[named == c], count)
-        for c, count in enumerate(objects)
+        for c, count in enumerate(objects.tolist())
     ]
     proposed = np.bincount(coverage.classes, coverage.proposed, classes) / np.maximum(objects, 1)
     precision, recall, _ = precision_recall_f1(scores, hit, len(coverage))

@@ -38,7 +38,7 @@ def choose_zoom(plan: Plan, dense: bool) -> float:
         return 1.0 if 0.92 < zoom < 1.15 else round(zoom, 2)  # resampling costs time and sharpness
     pixels = np.clip(_CHEAP_PIXELS * (_ENOUGH_FOR_DENSE / counts) ** 2, _CHEAP_PIXELS, _MOST_PIXELS)
     cheap = np.sqrt(pixels / np.median([scene.area for scene in plan.scenes if scene.image]))
-    ample = np.array([ample_extent(count) for count in counts])
+    ample = np.array([ample_extent(count) for count in counts.tolist()])
     useful = np.maximum(_SMALL_EXTENT / small, np.minimum(ample / small, 1))
     wanted = np.minimum(cheap, useful).max()
     return min(_ZOOMS, key=lambda zoom: abs(np.log(zoom / wanted)))

@@ -1,6 +1,5 @@
 """The codebook, fitted to a bounded sample of key points from objects and from elsewhere."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,13 +60,12 @@ def _sample(
 
 
 def fit_vocabulary(
-    parts: Sequence[WordSample], examples: np.ndarray, settings: CodebookSettings, seed: int
+    sample: WordSample, examples: np.ndarray, settings: CodebookSettings, seed: int
 ) -> Vocabulary:
     """Fit the codebook, and weigh each word by the share of its key points that lie on objects.
 
     ``examples`` counts the objects of each class.
     """
-    sample = WordSample.concatenate(parts)
     if sample.inside.sum() < 2:
         raise PhmError("the labelled objects have no key points: are their boxes on blank areas?")
     least = (
