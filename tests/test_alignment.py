@@ -89,6 +89,16 @@ def test_an_outline_is_solved_from_axis_aligned_boxes(roundness):
     np.testing.assert_allclose(outline.fit_each(sides, angles)[0], [[90, 30]] * 40, rtol=0.06)
 
 
+def test_a_few_loose_boxes_do_not_make_a_long_object_a_cross():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        angles = rng.uniform(0, 180, 12)
+        boxes = np.column_stack([np.tile([0, 0, 90, 30], (12, 1)), angles + rng.normal(0, 8, 12)])
+        sides = axis_aligned(boxes, 1.3)[:, 2:4] + rng.uniform(0, 15, (12, 2))
+        sides *= rng.lognormal(0, 0.3, (12, 1))
+        assert fit_outline(sides, angles, np.zeros(1), np.zeros(1))[0].roundness < 1.7
+
+
 def test_grey_and_colour_images_mix_and_pictures_keep_their_colour():
     picture, objects = make_scene(Scenery(kinds=("fish",)), 7)
     result, _ = study([(picture, objects.boxes), (read_grey(picture), objects.boxes)])

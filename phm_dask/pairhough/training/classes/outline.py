@@ -10,6 +10,8 @@ from phm_dask.geometry.boxes import axis_aligned_sides
 MOST_SHAPES = 80  # boxes that an outline needs at most
 _ROUNDNESS = np.array([1.0, 1.2, 1.5, 2.0, 4.0])
 _ASPECTS = np.exp(np.arange(-2.72, 2.73, 0.08))
+# Minus a log prior. A cross is about as wide as long, but loose labels make long objects seem one.
+_UNLIKELY = 6 * np.abs(np.log(_ASPECTS))[:, None] * np.maximum(_ROUNDNESS - 1.5, 0)
 _PER_DEGREE = 2  # entries in the table of shapes
 _LABEL_NOISE = 0.04  # of the log of a drawn box's width / height
 _SIZE_NOISE = 0.02  # of the log of its size
@@ -55,6 +57,7 @@ def fit_outline(
     )
     scatter = np.abs(lengths - lengths.mean(axis=0)).mean(axis=0)
     costs = np.log(np.abs(shapes).mean(axis=0) + _LABEL_NOISE / 2) + np.log(scatter + _SIZE_NOISE)
+    costs += _UNLIKELY / len(bounds)
     best = (costs.min(axis=(1, 2)) - preference).argmin()
     # Few boxes allow many outlines, and the mean of those is safer than the best.
     weights = np.exp(len(bounds) * (costs[best].min() - costs[best]))
