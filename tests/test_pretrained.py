@@ -41,7 +41,7 @@ def network():
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(network, tmp_path):
     for name in ("config.json", "model.safetensors"):
         shutil.copy(hub.hf_hub_download(SMALLEST, name), tmp_path)
     return tmp_path
@@ -108,10 +108,24 @@ def test_hypercolumns_hold_each_cells_colour_and_the_early_maps(network):
     ]
     expected = np.dstack([*means, own, cv2.resize(coarse, (16, 12))])
     np.testing.assert_allclose(network.hypercolumns(picture, 8), expected, atol=2e-3)
+    for found, each in zip(
+        network.early_maps(np.stack([picture] * 12)), (own, coarse), strict=True
+    ):
+        np.testing.assert_allclose(found, [each] * 12, atol=2e-3)
+
+
+@pytest.mark.parametrize("deep", [False, True])
+def test_a_descriptor_is_the_same_alone_and_in_a_batch(deep, network):
+    descriptor = NetworkDescriptor(network, 128, 64, 0.0, deep)
+    crops = np.stack([make_scene(Scenery(shape=(64, 128)), 0, index)[0] for index in range(20)])
+    features = descriptor.describe(crops)
+    assert features.shape == (20, sum(descriptor.lengths))
+    np.testing.assert_allclose(features[-1:], descriptor.describe(crops[-1:]), atol=1e-4)
+    assert np.linalg.norm(features[0] - features[1]) > 0.1
 
 
 def test_a_crop_follows_its_box(network):
-    picture, descriptor = make_scene(Scenery())[0], NetworkDescriptor(network, 64, 32, 0.0)
+    picture, descriptor = make_scene(Scenery())[0], NetworkDescriptor(network, 64, 32, 0.0, True)
     boxes = np.array([[100, 80, 64, 32, 0], [100, 80, 64, 32, 90.0]])
     level, rotated = descriptor.crops(Octaves(picture), boxes)
     np.testing.assert_array_equal(level, picture[64:96, 68:132])
@@ -168,6 +182,12 @@ def test_a_failed_download_is_one_line(monkeypatch):
     monkeypatch.setattr(hub, "hf_hub_download", fail)
     with pytest.raises(PhmError, match=r"^cannot download config.json of timm/other .*FOLDER$"):
         load_network("timm/other")
+
+
+def test_a_timeout_of_decades_does_not_stop_the_download(network, monkeypatch):
+    monkeypatch.setattr(hub.constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    hub.close_session()  # only a new connection would overflow
+    np.testing.assert_array_equal(load_network(SMALLEST).weights, network.weights)
 
 
 @pytest.mark.parametrize("name", [f"hf-hub:{SMALLEST}", "local-dir:.", "os.system"])

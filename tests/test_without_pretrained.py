@@ -10,8 +10,10 @@ from phm_dask import HighOrderClassifier, PairHoughDetector, PhmError, gram_matr
 from phm_dask.detection.calibration import Calibration
 from phm_dask.detection.network_gain import NetworkGain
 from phm_dask.features import network
+from phm_dask.pairhough.pretrained.crowding import Tightening
 from phm_dask.pairhough.pretrained.descriptor import NetworkDescriptor
-from phm_dask.pairhough.pretrained.rescorer import Rescorer, Room
+from phm_dask.pairhough.pretrained.rescorer import Rescorer
+from phm_dask.pairhough.pretrained.selection import Room
 from tests.running import ROOT, phm
 
 STORED = ROOT / "tests/stored/format-1"
@@ -38,9 +40,14 @@ def test_loading_says_what_to_install(tmp_path, monkeypatch, capsys):
     with monkeypatch.context() as installed:
         installed.setattr(network, "require_architecture", lambda _: None)
         weights = network.Network("a/b", "b", False, 32, (), (), ("w",), np.array([2]), ones)
-    descriptor, calibration = NetworkDescriptor(weights, 96, 96, 0.2), Calibration(np.ones(2), 0)
-    heads = ones[None], ones, 0.0
-    rescorer = Rescorer(descriptor, Room((6, 6), 1e6), *heads, calibration, np.ones(2), None)
+    descriptor, calibration = (
+        NetworkDescriptor(weights, 96, 96, 0.2, True),
+        Calibration(np.ones(2), 0),
+    )
+    heads = ones[None], ones, 0.0, calibration, np.ones(2)
+    rescorer = Rescorer(
+        descriptor, Room((6, 6), 1e6), *heads, None, None, np.zeros(5), Tightening()
+    )
     detector.model_ = replace(detector.model_, rescorer=rescorer)
     detector.save(path)
     assert phm("detect", path, STORED / "scenes", "-o", tmp_path / "found.csv") == 1
@@ -66,6 +73,12 @@ def test_a_model_says_what_became_of_its_network(figures, words, tmp_path):
     detector.model_ = replace(detector.model_, network_gain=gain)
     detector.save(tmp_path / "model.zarr")
     assert words in load_model(tmp_path / "model.zarr").summary()["pretrained network"]
+
+
+@pytest.mark.parametrize(("as_given", "kept"), [(0.92, True), (0.898, True), (0.88, False)])
+def test_a_gain_on_augmented_images_does_not_outweigh_a_loss_on_those_given(as_given, kept):
+    overall, given = NetworkGain("net", 0.7, 0.005, 0.8), NetworkGain("net", 0.9, 0.005, as_given)
+    assert overall.unless_lost(given).is_enough == kept
 
 
 def test_the_setting_is_a_switch_a_name_or_a_folder(tmp_path):

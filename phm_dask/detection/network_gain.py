@@ -28,9 +28,10 @@ class NetworkGain:
     def is_enough(self) -> bool:
         return self.with_network - self.without >= self.least_gain
 
-    @property
-    def is_loss(self) -> bool:
-        return self.without - self.with_network >= self.least_gain
+    def unless_lost(self, as_given: Self) -> Self:
+        """A gain on augmented images must not be bought with a loss on the user's own."""
+        is_loss = as_given.without - as_given.with_network >= as_given.least_gain
+        return as_given if is_loss else self
 
     def facts(self, figure: str) -> dict[str, str]:
         before, after = f"{100 * self.without:.1f}", f"{100 * self.with_network:.1f}"

@@ -84,24 +84,31 @@ class Network:
 
     def describe(self, pictures: np.ndarray) -> NetworkFeatures:
         """Describe one or more uint8 pictures, of shape (n, height, width, 3)."""
-        step = max(_BATCH_PIXELS // pictures[0, ..., 0].size, 1)
         with _one_thread():
-            batches = [pictures[start : start + step] for start in range(0, len(pictures), step)]
-            return NetworkFeatures.concatenate([self._forward(batch) for batch in batches])
+            return NetworkFeatures.concatenate([*map(self._forward, _batches(pictures))])
+
+    def early_maps(self, pictures: np.ndarray) -> list[np.ndarray]:
+        """Return two (n, rows, columns, channels) maps, without running the later stages."""
+        with _one_thread(), torch.inference_mode():
+            batches = [self._early(self._inputs(batch))[-2:] for batch in _batches(pictures)]
+            return [
+                torch.cat(maps).permute(0, 2, 3, 1).numpy() for maps in zip(*batches, strict=True)
+            ]
 
     def hypercolumns(self, picture: np.ndarray, cell: int) -> np.ndarray:
         """Return (rows, columns, channels): each cell's mean colour, and the early maps there."""
-        with _one_thread():
+        with _one_thread(), torch.inference_mode():
             inputs, size = self._inputs(picture[None]), [side // cell for side in picture.shape[:2]]
-            with torch.inference_mode():
-                maps = self._module.forward_intermediates(
-                    inputs, self._early_stages, stop_early=True, intermediates_only=True
-                )
-                parts = [
-                    interpolate(each, size, mode="area" if each.shape[2] > size[0] else "bilinear")
-                    for each in (inputs, *maps)
-                ]
-                return torch.cat([part[0].permute(1, 2, 0) for part in parts], dim=2).numpy()
+            parts = [
+                interpolate(each, size, mode="area" if each.shape[2] > size[0] else "bilinear")
+                for each in (inputs, *self._early(inputs))
+            ]
+            return torch.cat([part[0].permute(1, 2, 0) for part in parts], dim=2).numpy()
+
+    def _early(self, inputs: torch.Tensor) -> list[torch.Tensor]:
+        return self._module.forward_intermediates(
+            inputs, self._early_stages, stop_early=True, intermediates_only=True
+        )
 
     @cached_property
     def _early_stages(self) -> list[int]:
@@ -136,6 +143,11 @@ class Network:
         if self.architecture.startswith(_FOLDABLE):
             _fold_batch_norms(module)
         return module.to(memory_format=torch.channels_last)
+
+
+def _batches(pictures: np.ndarray) -> list[np.ndarray]:
+    step = max(_BATCH_PIXELS // pictures[0, ..., 0].size, 1)
+    return [pictures[start : start + step] for start in range(0, len(pictures), step)]
 
 
 def _fold_batch_norms(module: torch.nn.Module) -> None:

@@ -8,12 +8,16 @@ from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, PositiveFloat, ValidationError
+lazy import huggingface_hub as hub
+lazy from safetensors import SafetensorError
+lazy from safetensors.torch import load_file
 
 from phm_dask.errors import PhmError
 from phm_dask.features.network import Network, build_module, require_extra
 from phm_dask.files import paths
 
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
+_LONGEST_WAIT = 24 * 3600  # seconds
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _EXAMPLE = "timm/resnet18.a1_in1k"
 _STRIDE = 32  # of a convolutional network's last stage
@@ -35,9 +39,6 @@ class _Config(BaseModel):
 def load_network(name: str) -> Network:
     """Read the network in this folder, or else download the one of this name, once."""
     require_extra()
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-
     try:
         config = _Config.model_validate_json(_file(name, _CONFIG).read_bytes())
     except ValidationError:
@@ -87,10 +88,10 @@ def _file(name: str, file: str) -> Path:
             f"the pretrained network {paths.redact(name)} is neither a local folder nor a name on "
             f"the Hugging Face hub, such as {_EXAMPLE}"
         )
-    from huggingface_hub import hf_hub_download
-
+    # Behind a proxy, people set a timeout of decades, which overflows in the hub's HTTP library.
+    hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
-        return Path(hf_hub_download(name, file))
+        return Path(hub.hf_hub_download(name, file))
     except Exception as error:  # the hub's client raises those of its HTTP library as well
         raise PhmError(
             f"cannot download {file} of {name} from the Hugging Face hub ({type(error).__name__}): "

@@ -13,5 +13,5 @@ COLOUR = "colour"  # the log-odds that the box's colours and brightness are an o
 SIZE = "size"  # the log-likelihood of the box's size; it tells only classes apart
 RANKER = "ranker"  # all of the above, as the ranker weighed them
 NETWORK = "network"  # the log-odds from a pretrained network's features
-MASK_IOU = "mask IoU"  # between the box and its class's mask in a semantic segmentation
+MASK_FIT = "mask fit"  # how well the box fits its class's mask in a semantic segmentation
 MASK_COVER = "mask cover"  # the log of the share of the box which that mask covers

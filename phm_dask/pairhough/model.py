@@ -82,6 +82,8 @@ class PairHoughModel:
             moved = self.rescorer.rescore(working, self.shortlist(candidates))
             candidates = self.in_range(self.inside(moved, working.shape), search)
         found = self.soft_nms(candidates)
+        if self.rescorer:
+            found = self.in_range(self.rescorer.tightened(found), search)
         if self.nms_decay and len(self.categories) > 1:
             found = Candidates.concatenate([found, self.in_range(self.runners_up(found), search)])
         return self.report(found)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import add, attrgetter
 from typing import Self
 
 import dask.bag as db
 import numpy as np
-from dask.delayed import delayed
+from dask.delayed import Delayed, delayed
 
 from phm_dask.detection.calibration import Calibration
 from phm_dask.detection.network_gain import NetworkGain
@@ -16,14 +17,20 @@ from phm_dask.graphs.cluster import compute, persist, shared
 from phm_dask.graphs.pairhough.training_set import TrainingSet
 from phm_dask.pairhough.folds import FOLDS
 from phm_dask.pairhough.model import PairHoughModel
-from phm_dask.pairhough.pretrained.rescorer import CLASS_EVIDENCE, EVIDENCE, Rescorer, Room
+from phm_dask.pairhough.pretrained import masks
+from phm_dask.pairhough.pretrained.crowding import SizeErrors, Tightening
+from phm_dask.pairhough.pretrained.mlps import FoldMlps
+from phm_dask.pairhough.pretrained.rescorer import CLASS_EVIDENCE, EVIDENCE, Rescorer
 from phm_dask.pairhough.pretrained.segmenter import Segmenter
+from phm_dask.pairhough.pretrained.selection import Room
+from phm_dask.pairhough.ranking.box_coder import BoxCoder
 from phm_dask.pairhough.summary import Quality
 from phm_dask.pairhough.training.pretrained.cells import Cells, CellSampler, choose_step
 from phm_dask.pairhough.training.pretrained.effort import choose_effort
 from phm_dask.pairhough.training.pretrained.heads import Heads, fit_member
+from phm_dask.pairhough.training.pretrained.mask_samples import MaskSampler, MaskSamples
+from phm_dask.pairhough.training.pretrained.mlp_fitting import fit_mlp
 from phm_dask.pairhough.training.pretrained.samples import Sampler, Samples, quotas
-from phm_dask.pairhough.training.pretrained.segmenter_fitting import fit_layers
 from phm_dask.pairhough.training.pretrained.shortlists import Shortlist
 from phm_dask.pairhough.training.scenes.copy_paste import Cutout
 from phm_dask.pairhough.training.scenes.scene import Scene
@@ -37,7 +44,7 @@ _SEARCHES, _MOST_REPEATS = 240, 6  # few scenes are searched under several condi
 # For an object, and for its class, by the columns of `EVIDENCE`.
 _PLAIN = ((Prior(1.0, 0.2),), (Prior(1.0, 0.2),))
 _JOINED = ((Prior(0.5, 0.2), Prior(0.7, 0.2)), (Prior(0.5, 0.2), Prior(0.9, 0.2)))
-_MASKS = ((Prior(4.0, 3.0),), (Prior(1.4, 0.5),))
+_MASKS = ((Prior(2.5, 2.0),), (Prior(1.4, 0.5),))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,16 +72,18 @@ class _HeldOut:
         weighing = _prior(*_PLAIN).fitted(Outcomes.concatenate(outcomes), repeats)
         return cls(data, chosen, repeats, shortlists, outcomes, coverage, weighing)
 
-    def quality(self, as_given: bool = False) -> Quality:
-        step = self.repeats if as_given else 1
+    @cached_property
+    def overall(self) -> Quality:
+        return self._quality(1)
+
+    @cached_property
+    def as_given(self) -> Quality:
+        return self._quality(self.repeats)
+
+    def _quality(self, step: int) -> Quality:
         outcomes, coverage = self.outcomes[::step], self.coverage[::step]
         seen = Outcomes.concatenate(outcomes), Coverage.concatenate(coverage)
         return measure(*seen, self.weighing, self.data.different_scenes)
-
-    def gain(self, name: str, as_given: bool = False) -> NetworkGain:
-        """Return the figure that a network has to improve on."""
-        objects = int(self.quality(as_given=True).objects.sum())
-        return NetworkGain.over(name, self.quality(as_given).mean_average_precision, objects)
 
 
 def with_network(
@@ -82,22 +91,22 @@ def with_network(
 ) -> PairHoughModel:
     """The same held-out objects, under the same conditions, measure the model with and without."""
     plain = _HeldOut.of(model, data, seed)
-    if not plain.gain(network.name).is_possible:
-        return replace(model, network_gain=plain.gain(network.name))
-    rescorer, rescored = _fit_rescorer(model, plain, network, seed)
     overall, as_given = (
-        replace(
-            plain.gain(network.name, only),
-            with_network=rescored.quality(only).mean_average_precision,
+        NetworkGain.over(
+            network.name, each.mean_average_precision, int(plain.as_given.objects.sum())
         )
-        for only in (False, True)
+        for each in (plain.overall, plain.as_given)
     )
-    # A gain on collages must not be bought with a loss on the user's own images.
-    gain = as_given if as_given.is_loss else overall
+    if not overall.is_possible:
+        return replace(model, network_gain=overall)
+    rescorer, rescored = _fit_rescorer(model, plain, network, seed)
+    gain = replace(overall, with_network=rescored.overall.mean_average_precision).unless_lost(
+        replace(as_given, with_network=rescored.as_given.mean_average_precision)
+    )
     if not gain.is_enough:
         return replace(model, network_gain=gain)
-    quality = rescored.quality(as_given=True)  # as a model without a network reports
-    return replace(model, rescorer=rescorer, quality=quality, network_gain=gain)
+    # The estimate is of the images as given, as a model without a network reports it.
+    return replace(model, rescorer=rescorer, quality=rescored.as_given, network_gain=gain)
 
 
 def _fit_rescorer(
@@ -107,30 +116,34 @@ def _fit_rescorer(
     data, chosen, shortlists = plain.data, plain.chosen, plain.shortlists
     examples = data.examples[np.isin(data.examples.scenes, list(chosen))]
     # Collages are hard for any class, so they do not tell which classes are varied.
-    effort = choose_effort(plain.quality(as_given=True).mean_average_precision, len(examples))
+    effort = choose_effort(plain.as_given.mean_average_precision, len(examples))
     room = Room(effort.doubtful, float(np.median([data.plan.scenes[i].area for i in chosen])))
+    descriptor, mask_head = effort.descriptor(network, examples), None
     if segmenter := _fit_segmenter(plain, network, room.usual_pixels, seed):
         segmenting = shortlists.map(Shortlist.segmented, shared(segmenter), shared(network))
         (shortlists,) = persist(segmenting, title="Segmenting")
+        mask_head = _fit_mask_head(replace(plain, shortlists=shortlists), descriptor.coder, seed)
+    selected = shortlists.map(Shortlist.selected, shared(room), shared(mask_head))
 
-    descriptor = effort.descriptor(network, examples)
     counts = quotas(examples, len(model.labels), len(chosen), plain.repeats)
-    sampler = Sampler(descriptor, room, model.categories, *counts, plain.weighing, seed)
-    drawing = db.map(Sampler.draw, shared(sampler), shortlists)
-    (samples,) = persist(drawing, title="Running the network")
+    sampler = Sampler(descriptor, model.categories, *counts, plain.weighing, seed)
+    drawing = db.map(Sampler.draw, shared(sampler), selected)
+    shortlists, samples = persist(selected, drawing, title="Running the network")
     heads = _fit_heads(samples, descriptor.lengths, len(model.labels), effort.penalty)
 
-    def rescorer(weighing: Weighing) -> Rescorer:
+    def rescorer(weighing: Weighing, tightening: Tightening) -> Rescorer:
         calibration = Calibration(weighing.calibration.weights, weighing.calibration.bias)
-        fitted = heads.weights[-1], heads.biases[-1], heads.damping
-        return Rescorer(descriptor, room, *fitted, calibration, weighing.class_weights, segmenter)
+        of_crops = descriptor, room, heads.weights[-1], heads.biases[-1], heads.damping
+        of_masks = segmenter, mask_head, heads.mask_gains
+        return Rescorer(*of_crops, calibration, weighing.class_weights, *of_masks, tightening)
 
     weighing = _prior(*(map(add, _JOINED, _MASKS, strict=True) if segmenter else _JOINED))
-    nodes = shared(heads), shared(model), shared(rescorer(weighing))
-    (outcomes,) = compute(db.map(_outcomes, shortlists, samples, *nodes))
+    nodes = shared(heads), shared(model), shared(rescorer(weighing, Tightening()))
+    outcomes, errors = zip(*compute(db.map(_outcomes, shortlists, samples, *nodes))[0], strict=True)
     weighing = weighing.fitted(Outcomes.concatenate(outcomes), plain.repeats)
     shifted = weighing.for_new_scenes(data.different_scenes, float(np.median(data.counts)))
-    return rescorer(shifted), replace(plain, outcomes=outcomes, weighing=weighing)
+    tightening = Tightening.fitted(SizeErrors.concatenate(errors))
+    return rescorer(shifted, tightening), replace(plain, outcomes=outcomes, weighing=weighing)
 
 
 def _shortlists(
@@ -149,10 +162,21 @@ def _fit_segmenter(
         return None
     sampler = CellSampler(network, step, len(held_out.outcomes), held_out.weighing, seed)
     parts = db.map(CellSampler.draw, shared(sampler), held_out.shortlists).flatten()
-    cells, fit = delayed(Cells.concatenate)(parts), delayed(fit_layers)
-    members = [fit(cells, fold, len(data.categories), seed) for fold in range(FOLDS)]
-    hidden, output = zip(*compute(*members, title="Fitting the segmenter"), strict=True)
-    return Segmenter(step, np.stack(hidden), np.stack(output))
+    cells = delayed(Cells.concatenate)(parts)
+    return Segmenter(step, _fit_mlps(cells, len(data.categories), seed, "Fitting the segmenter"))
+
+
+def _fit_mask_head(held_out: _HeldOut, coder: BoxCoder, seed: int) -> FoldMlps:
+    categories, count = held_out.data.categories, len(held_out.outcomes)
+    sampler = MaskSampler(categories, coder, count, held_out.weighing, seed)
+    parts = db.map(MaskSampler.draw, shared(sampler), held_out.shortlists)
+    samples = delayed(MaskSamples.concatenate)(parts)
+    return _fit_mlps(samples, masks.FIT + 1, seed, "Fitting the mask head")
+
+
+def _fit_mlps(samples: Delayed, outputs: int, seed: int, title: str) -> FoldMlps:
+    members = [delayed(fit_mlp)(samples, fold, outputs, seed) for fold in range(FOLDS)]
+    return FoldMlps.of(compute(*members, title=title))
 
 
 def _fit_heads(samples: db.Bag, lengths: list[int], classes: int, penalty: float) -> Heads:
@@ -164,7 +188,7 @@ def _fit_heads(samples: db.Bag, lengths: list[int], classes: int, penalty: float
 
 def _outcomes(
     shortlist: Shortlist, samples: Samples, heads: Heads, model: PairHoughModel, rescorer: Rescorer
-) -> Outcomes:
+) -> tuple[Outcomes, SizeErrors]:
     return shortlist.outcomes(heads.outputs(samples[samples.shortlisted]), model, rescorer)
 
 

@@ -12,7 +12,7 @@ from phm_dask.features.octaves import Octaves
 from phm_dask.geometry.boxes import Boxes, centres, headings, padded
 from phm_dask.pairhough.ranking.box_coder import BoxCoder
 
-_CELLS = 4  # across a square crop
+_CELLS, _EARLY_CELLS = 4, 5  # across a square crop
 _OUTSIDE = (120, 120, 120)  # beyond the image's border
 
 
@@ -22,6 +22,7 @@ class NetworkDescriptor:
     width: int  # of a crop
     height: int
     margin: float
+    deep: bool  # all the stages run, and not only the early ones
 
     @property
     def coder(self) -> BoxCoder:
@@ -54,16 +55,25 @@ class NetworkDescriptor:
         return [part.shape[1] for part in self._parts(blank)]
 
     def _parts(self, crops: np.ndarray) -> list[np.ndarray]:
-        """The first two tell what is there, and the grids where its edges are."""
-        seen, stretch = self.network.describe(crops), math.sqrt(self.width / self.height)
-        rows, columns = max(round(_CELLS / stretch), 2), max(round(_CELLS * stretch), 2)
-        parts = (
-            seen.pooled,
-            _pooled(seen.middle, 1, 1),
-            _pooled(seen.middle, rows, columns),
-            _pooled(seen.last, math.ceil(rows / 2), math.ceil(columns / 2)),
-        )
+        """The means over a whole crop tell what is there, and the grids where its edges are."""
+        if self.deep:
+            seen, (rows, columns) = self.network.describe(crops), self._grid(_CELLS)
+            parts = [
+                seen.pooled,
+                _pooled(seen.middle, 1, 1),
+                _pooled(seen.middle, rows, columns),
+                _pooled(seen.last, math.ceil(rows / 2), math.ceil(columns / 2)),
+            ]
+        else:
+            maps = self.network.early_maps(crops)
+            # Early maps have both signs, which would cancel in a mean.
+            parts = [_pooled(np.concatenate([each, -each], 3).clip(0), 1, 1) for each in maps]
+            parts += [_pooled(each, *self._grid(_EARLY_CELLS)) for each in maps]
         return [unit_length(part) for part in parts]
+
+    def _grid(self, cells: int) -> tuple[int, int]:
+        stretch = math.sqrt(self.width / self.height)
+        return max(round(cells / stretch), 2), max(round(cells * stretch), 2)
 
 
 def _pooled(maps: np.ndarray, rows: int, columns: int) -> np.ndarray:

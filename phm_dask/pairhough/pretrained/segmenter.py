@@ -10,6 +10,7 @@ from scipy.special import softmax
 from phm_dask.features.network import Network
 from phm_dask.pairhough.folds import ALL_FOLDS
 from phm_dask.pairhough.pretrained.class_map import ClassMap
+from phm_dask.pairhough.pretrained.mlps import FoldMlps, out_of_fold
 from phm_dask.pairhough.working_image import WorkingImage
 
 CELL = 8  # pixels of the picture that the network sees
@@ -18,11 +19,8 @@ _BLOCK = 512  # pixels, about; the network's memory grows with a picture, and a 
 
 @dataclass(frozen=True, eq=False)
 class Segmenter:
-    """Member k never saw fold k. The last row of each layer holds its biases."""
-
     step: float  # working pixels to one of the network's
-    hidden: np.ndarray  # (FOLDS, features + 1, units) float32
-    output: np.ndarray  # (FOLDS, units + 1, classes); background has a fixed logit of 0
+    mlps: FoldMlps  # a logit for each class; background has a fixed one of 0
 
     def features(self, network: Network, image: WorkingImage) -> np.ndarray:
         """Return (rows, columns, features), for the cells that lie on the image."""
@@ -40,15 +38,11 @@ class Segmenter:
         return np.vstack([np.hstack(row) for row in blocks])[:rows, :columns]
 
     def class_map(self, features: np.ndarray, folds: np.ndarray | int = ALL_FOLDS) -> ClassMap:
-        """Answer each cell by the member that never saw its fold, or else by them all."""
-        inputs = features.reshape(-1, features.shape[2])
-        hidden, output = self.hidden.copy(), self.output.copy()  # a worker's may be unaligned
-        units = np.maximum(inputs @ hidden[:, :-1] + hidden[:, -1:], 0)
-        logits = units @ output[:, :-1] + output[:, -1:]
+        """``folds`` are those of the cells, row by row."""
+        shape = features.shape[:2]
+        logits = self.mlps.outputs(features.reshape(-1, features.shape[2]))
         chances = softmax(np.pad(logits, ((0, 0), (0, 0), (0, 1))), axis=2)[..., :-1]
-        chances = np.concatenate([chances, chances.mean(axis=0, keepdims=True)])
-        chosen = chances[folds, np.arange(len(inputs))]
-        return ClassMap(chosen.reshape(*features.shape[:2], -1), CELL * self.step)
+        return ClassMap(out_of_fold(chances, folds).reshape(*shape, -1), CELL * self.step)
 
 
 def picture_side(network: Network, cells: int) -> int:

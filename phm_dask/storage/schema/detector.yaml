@@ -191,13 +191,27 @@ records:
       calibration: Calibration
       class_weights: float64[evidence]
       segmenter: Segmenter | none
+      mask_head: FoldMlps | none
+      mask_gains: float64[deltas]
+      tightening: Tightening
 
   Segmenter:
     builds: phm_dask.pairhough.pretrained.segmenter:Segmenter
     fields:
       step: float
+      mlps: FoldMlps
+
+  FoldMlps:
+    builds: phm_dask.pairhough.pretrained.mlps:FoldMlps
+    fields:
       hidden: float32[members, features, units]
-      output: float32[members, units, classes]
+      output: float32[members, units, outputs]
+
+  Tightening:
+    builds: phm_dask.pairhough.pretrained.crowding:Tightening
+    fields:
+      slope: float
+      usual: float
 
   NetworkDescriptor:
     builds: phm_dask.pairhough.pretrained.descriptor:NetworkDescriptor
@@ -206,22 +220,26 @@ records:
       width: int
       height: int
       margin: float
+      deep: bool
 
   Room:
-    builds: phm_dask.pairhough.pretrained.rescorer:Room
+    builds: phm_dask.pairhough.pretrained.selection:Room
     fields:
       doubtful: list of int
       usual_pixels: float
 
 constants:
   phm_dask.pairhough.pretrained.descriptor:_CELLS: 4
+  phm_dask.pairhough.pretrained.descriptor:_EARLY_CELLS: 5
   phm_dask.pairhough.pretrained.descriptor:_OUTSIDE: [120, 120, 120]
   phm_dask.pairhough.pretrained.rescorer:_UNSEEN: -9.0
-  phm_dask.pairhough.pretrained.rescorer:_PROPOSED: -1.0
+  phm_dask.pairhough.pretrained.selection:_PROPOSED: -1.0
   phm_dask.pairhough.pretrained.rescorer:_LEAST_COVER: 0.01
   phm_dask.pairhough.pretrained.segmenter:CELL: 8
-  phm_dask.pairhough.pretrained.class_map:_SURROUNDINGS: 0.7
-  phm_dask.pairhough.pretrained.class_map:_OUTLINE: 0.95
+  phm_dask.pairhough.pretrained.masks:GRID: 12
+  phm_dask.pairhough.pretrained.masks:_MARGIN: 0.8
+  phm_dask.pairhough.pretrained.crowding:_MARGIN: 0.3
+  phm_dask.pairhough.pretrained.crowding:_MOST_CROWDING: 0.5
   phm_dask.features.network:_EARLY_STRIDE: 16
   phm_dask.pairhough.folds:FOLDS: 3
   phm_dask.pairhough.proposals.pairs:NEAREST: 0.75

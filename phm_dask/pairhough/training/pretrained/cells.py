@@ -5,11 +5,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
-from phm_dask.columns import Columns
 from phm_dask.features.network import Network
 from phm_dask.geometry.boxes import local_coordinates
 from phm_dask.pairhough.pretrained.segmenter import CELL, picture_side
+from phm_dask.pairhough.training.pretrained.mlp_fitting import MlpSamples
 from phm_dask.pairhough.training.pretrained.shortlists import Shortlist
 from phm_dask.pairhough.training.ranking.targets import BACKGROUND, UNKNOWN
 from phm_dask.pairhough.training.scenes.scene import GroundTruth, Scene
@@ -18,18 +19,22 @@ from phm_dask.pairhough.training.validation.weighing import Weighing
 from phm_dask.seeds import generator
 
 # In the network's pixels: the root of a usual object's area, and a usual image's area.
-_OBJECT, _SMALLEST_OBJECT, _MOST_PIXELS = 80, 48, 110_000
+_OBJECT, _SMALLEST_OBJECT, _MOST_PIXELS = 70, 48, 110_000
 _LEAST_STEP = 0.5  # or large scenes would take too long, if only small ones were trained on
-_PATCHES, _CELLS_ACROSS = 480, 32
+_PATCHES, _CELLS_ACROSS = 300, 32
 _CORE, _RIM = 0.87, 1.08  # of a box's superellipse: surely on its object, and surely off it
 _KEPT_BACKGROUND = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Cells(Columns):
-    features: np.ndarray  # float16
+class Cells(MlpSamples):
     classes: np.ndarray  # or BACKGROUND
-    folds: np.ndarray
+
+    def errors(self, outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The loss is cross-entropy. BACKGROUND is the padded last column, whose logit is 0."""
+        errors = softmax(np.pad(outputs, ((0, 0), (0, 1))), axis=1)
+        errors[np.arange(len(rows)), self.classes[rows]] -= 1
+        return errors[:, :-1]
 
 
 def choose_step(examples: GroundTruth, usual_pixels: float) -> float | None:
@@ -62,7 +67,7 @@ class CellSampler:
             picture = colours.patch(centre, across, 1j * across, side)
             features = self.network.hypercolumns(picture, CELL).reshape(len(places), -1)
             folds = scene.folds_near(places[kept])
-            parts.append(Cells(features[kept].astype(np.float16), classes[kept], folds))
+            parts.append(Cells(features[kept].astype(np.float16), folds, classes[kept]))
         return parts
 
 

@@ -20,6 +20,7 @@ class Effort:
     doubtful: tuple[int, int]  # candidates that are described in an image; see `Room`
     side: int  # of a square as large as a crop
     penalty: float  # on the class head's squared weights; varied classes have noisier labels
+    deep: bool  # the network's later stages know kinds of things, but add nothing for rigid ones
 
     def descriptor(self, network: Network, examples: GroundTruth) -> NetworkDescriptor:
         """Give crops the examples' usual shape, and no more pixels than they can fill."""
@@ -27,10 +28,10 @@ class Effort:
         side = np.clip(np.exp(log_sides.mean()), _LIGHT.side, self.side)
         aspect = np.clip(np.exp(log_sides[0] - log_sides[1]), 1 / _MOST_ASPECT, _MOST_ASPECT)
         width, height = network.side(side * aspect**0.5), network.side(side / aspect**0.5)
-        return NetworkDescriptor(network, width, height, _MARGIN)
+        return NetworkDescriptor(network, width, height, _MARGIN, self.deep)
 
 
-_LIGHT, _FULL = Effort((2, 16), 100, 0.2), Effort((24, 24), 132, 1.0)
+_LIGHT, _FULL = Effort((2, 16), 100, 0.2, False), Effort((24, 24), 132, 1.0, True)
 
 
 def choose_effort(average_precision: float, examples: int) -> Effort:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import solve
-from scipy.optimize import minimize
+from scipy.optimize import minimize, nnls
 from scipy.special import log_softmax
 
 from phm_dask.pairhough.folds import FOLDS
@@ -28,18 +28,19 @@ class Heads:
 
     weights: np.ndarray  # (FOLDS + 1, outputs, features) float32
     biases: np.ndarray
-    damping: float = 0.0
+    damping: float
+    mask_gains: np.ndarray
 
     @classmethod
     def of(cls, members: Sequence[tuple[np.ndarray, np.ndarray]], samples: Samples) -> Self:
         """Scale the deltas to suit held-out objects' best candidates, down to 0 if need be."""
         weights, biases = (np.stack([*own, np.mean(own, 0)]) for own in zip(*members, strict=True))
         seen = samples[samples.leading & (samples.folds < FOLDS)]
-        outputs = cls(weights, biases).outputs(seen)
-        _, damping, gains = min(_scaling(outputs, seen.deltas, each) for each in _DAMPINGS)
+        outputs = cls(weights, biases, 0.0, np.zeros(5)).outputs(seen)
+        _, damping, (gains, mask_gains) = min(_scaling(outputs, seen, each) for each in _DAMPINGS)
         weights[:, DELTAS] *= gains[:, None]
         biases[:, DELTAS] *= gains
-        return cls(weights, biases, damping)
+        return cls(weights, biases, damping, mask_gains.round(4))
 
     def outputs(self, samples: Samples) -> np.ndarray:
         """Answer each sample by the member that never saw it."""
@@ -47,13 +48,17 @@ class Heads:
         return outputs[samples.folds, np.arange(len(samples))]
 
 
-def _scaling(
-    outputs: np.ndarray, wanted: np.ndarray, damping: float
-) -> tuple[float, float, np.ndarray]:
-    """Return the error under the best gains for a damping, that damping, and those gains."""
-    deltas = damped_deltas(outputs, damping)
-    gains = ((deltas * wanted).sum(0) / ((deltas**2).sum(0) + 1)).clip(0, _MOST_GAIN)
-    return float(np.abs(gains * deltas - wanted).sum()), damping, gains
+def _scaling(outputs: np.ndarray, seen: Samples, damping: float) -> tuple[float, float, np.ndarray]:
+    """Return the error under a damping, that damping, and the (2, 5) gains of crops and masks."""
+    opinions = np.stack([damped_deltas(outputs, damping), seen.mask_deltas])
+    gains = np.column_stack(
+        [  # The rows of the identity are a ridge penalty.
+            nnls(np.vstack([each, np.eye(2)]), np.append(wanted, [0, 0]))[0]
+            for each, wanted in zip(opinions.T, seen.deltas.T, strict=True)
+        ]
+    ).clip(0, _MOST_GAIN)
+    misses = (gains[:, None] * opinions).sum(axis=0) - seen.deltas
+    return float(np.abs(misses).sum()), damping, gains
 
 
 def fit_member(

@@ -7,34 +7,29 @@ import numpy as np
 
 from phm_dask.columns import Columns
 from phm_dask.features.colour import random_cameras
-from phm_dask.geometry.boxes import Boxes
-from phm_dask.pairhough.categories import ROUND, Category
+from phm_dask.pairhough.categories import Category
 from phm_dask.pairhough.pretrained.descriptor import NetworkDescriptor
-from phm_dask.pairhough.pretrained.rescorer import Room
-from phm_dask.pairhough.ranking.box_coder import MOST_UNITS
+from phm_dask.pairhough.training.pretrained.box_targets import BoxTargets, jittered
 from phm_dask.pairhough.training.pretrained.shortlists import Shortlist
-from phm_dask.pairhough.training.ranking.targets import Tolerance, periods, targets_of
 from phm_dask.pairhough.training.scenes.plan import share_out
-from phm_dask.pairhough.training.scenes.scene import GroundTruth, Scene, symmetric_rotations
+from phm_dask.pairhough.training.scenes.scene import GroundTruth, Scene
 from phm_dask.pairhough.training.validation.quality import without_suspects
 from phm_dask.pairhough.training.validation.weighing import Weighing
 from phm_dask.seeds import generator
 
 _EACH, _POSITIVES = 6, (2800, 5000)  # boxes around an example, and limits on them all
-_JITTER, _ANGLE_JITTER = (0.3, 1.5), 0.6  # in a `BoxCoder`'s units
 _FAR_COLOURS = 0.05
-_MISSES, _MISS_JITTER = 0.3, 2.5  # the share of those boxes that are far off, and by how much
 _CANDIDATES = 1800  # at least, in all
-_TOLERANCE = Tolerance(0.3, 0.8)
 
 
 @dataclass(frozen=True, eq=False)
 class Samples(Columns):
     features: np.ndarray  # float16
-    classes: np.ndarray  # as `Targets` has them
+    classes: np.ndarray  # these four as `BoxTargets` has them
     fits: np.ndarray
-    deltas: np.ndarray  # NaN where a box holds no object
+    deltas: np.ndarray
     folds: np.ndarray
+    mask_deltas: np.ndarray  # what the mask head says of the shortlisted ones
     shortlisted: np.ndarray  # these come first in each scene, in the shortlist's order
     leading: np.ndarray  # the best of those on its object
 
@@ -42,7 +37,6 @@ class Samples(Columns):
 @dataclass(frozen=True, eq=False)
 class Sampler:
     descriptor: NetworkDescriptor
-    room: Room
     categories: tuple[Category, ...]
     positives: np.ndarray  # for each example of each class, in each shortlist
     candidates: int  # at least, from each shortlist
@@ -52,45 +46,35 @@ class Sampler:
     def draw(self, shortlist: Shortlist) -> Samples:
         scene = without_suspects(shortlist.scene, shortlist.plain, self.weighing)
         rng = generator(self.seed, "network samples", scene.index, shortlist.repeat)
-        (candidates, room), image = shortlist.in_room(self.room), scene.working
-        count = min(max(room, self.candidates), len(candidates))
-        around, classes = self._around_examples(scene, shortlist.originals, rng)
-        boxes = np.vstack([candidates.boxes[:count], around])
-        targets = targets_of(boxes, scene.truth, self.categories, _TOLERANCE)
-        holds, deltas = targets.objects >= 0, np.full((len(boxes), 5), np.nan)
-        objects, folds = scene.truth[targets.objects[holds]], scene.folds_at(boxes)
-        period = np.minimum(periods(self.categories)[objects.classes], 180)
-        deltas[holds] = self.descriptor.coder.encode(boxes[holds], objects.boxes, period)
-        folds[holds] = objects.folds
+        selection, coder = shortlist.selection, self.descriptor.coder
+        room = selection.count
+        count = min(max(room, self.candidates), len(selection.candidates))
+        examples = self._repeated_examples(scene, shortlist.originals, rng)
+        around = jittered(examples, self.categories, coder, rng)
+        boxes = np.vstack([selection.candidates.boxes[:count], around])
+        targets = BoxTargets.of(boxes, scene, self.categories, coder)
         leading = np.zeros(len(boxes), bool)
         leading[np.unique(targets.objects[:room], return_index=True)[1]] = True
-        crops = self.descriptor.crops(image.colours, boxes)
-        self._augment(crops[count:], deltas[count:], classes, rng)
+        crops = self.descriptor.crops(scene.working.colours, boxes)
+        self._augment(crops[count:], targets.deltas[count:], examples.classes, rng)
         return Samples(
             self.descriptor.describe(crops).astype(np.float16),
             targets.classes,
             targets.fits,
-            deltas.clip(-MOST_UNITS, MOST_UNITS),
-            folds,
+            targets.deltas,
+            targets.folds,
+            np.pad(selection.mask_deltas, ((0, len(boxes) - room), (0, 0))),
             np.arange(len(boxes)) < room,
-            leading & holds,
+            leading & (targets.objects >= 0),
         )
 
-    def _around_examples(
+    def _repeated_examples(
         self, scene: Scene, originals: int, rng: np.random.Generator
-    ) -> tuple[Boxes, np.ndarray]:
+    ) -> GroundTruth:
         examples = scene.examples
         counts = self.positives[examples.classes] * originals / max(len(examples), 1)
         counts += rng.random(len(examples))
-        examples = examples[np.repeat(np.arange(len(examples)), counts.astype(int))]
-        # Round objects are found at angle 0, where their boxes' sides hold.
-        orders = np.array([2 if c.symmetry == ROUND else c.symmetry for c in self.categories])
-        boxes = symmetric_rotations(examples.boxes, orders[examples.classes], rng)
-        noise = rng.normal(size=(len(boxes), 5)) * rng.uniform(*_JITTER, (len(boxes), 1))
-        noise[:, 4] *= _ANGLE_JITTER
-        far = rng.random(len(boxes)) < _MISSES
-        noise[far] = rng.normal(0, _MISS_JITTER, (far.sum(), 5))
-        return self.descriptor.coder.decode(boxes, noise), examples.classes
+        return examples[np.repeat(np.arange(len(examples)), counts.astype(int))]
 
     def _augment(
         self, crops: np.ndarray, deltas: np.ndarray, classes: np.ndarray, rng: np.random.Generator
