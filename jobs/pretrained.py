@@ -1,6 +1,6 @@
 """Measure what a pretrained network adds, and print the tables of docs/pretrained.md.
 
-    python jobs/pretrained.py                  every set under PHM_DATA: about 40 minutes
+    python jobs/pretrained.py                  every set under PHM_DATA: about 30 minutes
     python jobs/pretrained.py sweets graz      some sets
     python jobs/pretrained.py sweets --network timm/resnet18.a1_in1k
 

@@ -91,10 +91,9 @@ def with_network(
 ) -> PairHoughModel:
     """The same held-out objects, under the same conditions, measure the model with and without."""
     plain = _HeldOut.of(model, data, seed)
+    objects = int(plain.as_given.objects.sum())
     overall, as_given = (
-        NetworkGain.over(
-            network.name, each.mean_average_precision, int(plain.as_given.objects.sum())
-        )
+        NetworkGain.over(network.name, each.mean_average_precision, objects)
         for each in (plain.overall, plain.as_given)
     )
     if not overall.is_possible:

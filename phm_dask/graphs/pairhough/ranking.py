@@ -107,15 +107,8 @@ class RankerTraining:
             members = zip(config.folds, ensemble, strict=True)
             ensembles.append([train(shared(each), fold, rng(fold + 1)) for fold, each in members])
         templates, svms, ensembles = compute(templates, svms, ensembles, title="Fitting the ranker")
-        refiners = tuple(
-            map(
-                mlp.as_refiner,
-                [config.descriptor for config in configs],
-                ensembles,
-                svms,
-                strict=True,
-            )
-        )
+        descriptors = [config.descriptor for config in configs]
+        refiners = tuple(map(mlp.as_refiner, descriptors, ensembles, svms, strict=True))
         return replace(
             self,
             ensembles=ensembles,

@@ -10,10 +10,8 @@ from phm_dask.geometry.boxes import Boxes, padded
 from phm_dask.geometry.overlap import intersections, iou
 
 _MARGIN = 0.3  # as `padded` adds it, so that touching neighbours count
-_LIKELY, _SAME_IOU = (
-    0.5,
-    0.45,
-)  # a neighbour's least score; and the IoU of a box with its own object
+_LIKELY = 0.5  # the least score of a neighbour
+_SAME_IOU = 0.45  # above this, a likely box is the same object and no neighbour
 _MOST_CROWDING = 0.5
 _PENALTY, _STEEPEST = 0.2, 0.6  # on the slope
 

@@ -8,10 +8,8 @@ from phm_dask.pairhough.pretrained.masks import MaskOutputs, Masks
 from phm_dask.pairhough.ranking.candidates import Candidates
 
 _PROPOSED = -1.0  # in place of the ranker's log-odds, for a box that only a mask proposes
-_MASK_WEIGHT, _USUAL_FIT = (
-    5.0,
-    0.55,
-)  # what a mask's fit adds to those, before the network has looked
+# What a mask's fit adds to those log-odds, before the network has looked.
+_MASK_WEIGHT, _USUAL_FIT = 5.0, 0.55
 _POSSIBLE = -4.0  # log-odds; clutter has many such candidates, and a plain image few
 
 

@@ -20,7 +20,7 @@ class Effort:
     doubtful: tuple[int, int]  # candidates that are described in an image; see `Room`
     side: int  # of a square as large as a crop
     penalty: float  # on the class head's squared weights; varied classes have noisier labels
-    deep: bool  # the network's later stages know kinds of things, but add nothing for rigid ones
+    deep: bool  # the network's later stages know kinds of things, but add little for rigid ones
 
     def descriptor(self, network: Network, examples: GroundTruth) -> NetworkDescriptor:
         """Give crops the examples' usual shape, and no more pixels than they can fill."""
