@@ -35,6 +35,7 @@ _IOU_ACROSS_CLASSES = 0.5  # above this, boxes of different classes claim the sa
 _SHORTLIST_IOU = 0.5  # keeps more objects within reach than 0.4 does, and as many as 0.7
 _NESTED_IOU, _CONCENTRIC = 0.3, 0.15  # the latter is a share of the shorter side
 _PLAUSIBLE = -2.0  # log-odds
+_DECIMALS = 6  # of reported boxes
 _RULED_OUT = 0.01  # a probability
 _VOTING_IOU, _VOTING_ANGLE = 0.55, 30.0  # boxes this close to a winner help to place it
 
@@ -178,7 +179,9 @@ class PairHoughModel:
     def report(self, candidates: Candidates) -> Detections:
         scores = self.calibration.probability(candidates.evidence) * candidates.certainty
         roundness = np.array([category.roundness for category in self.categories])
-        boxes, labels = scaled(candidates.boxes, 1 / self.shrink), np.array(self.labels)
+        # The last bit can differ between processes, and a cluster is to write the same bytes.
+        boxes = as_boxes(scaled(candidates.boxes, 1 / self.shrink).round(_DECIMALS))
+        labels, scores = np.array(self.labels), scores.round(2 * _DECIMALS)
         found = Detections(boxes, labels[candidates.classes], scores, roundness[candidates.classes])
         return found[np.argsort(-scores, kind="stable")]
 
