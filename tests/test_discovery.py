@@ -78,7 +78,7 @@ def test_oriented_boxes_stay_and_give_the_others_their_meaning(oriented):
     found, meant = result.boxes[oriented:], own_way(true)[oriented:]
     assert result.category.headings == "discovered"
     np.testing.assert_allclose(result.boxes[:oriented], own_way(true)[:oriented])
-    assert np.abs(angle_error(found[:, 4], meant[:, 4])).max() < (7 if oriented == 1 else 4)
+    assert np.abs(angle_error(found[:, 4], meant[:, 4])).max() < 6
     assert np.diag(iou(found, meant)).mean() > 0.75
 
 

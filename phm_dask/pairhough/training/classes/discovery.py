@@ -64,7 +64,8 @@ def discover_among_oriented(
         return boxes, changed, 1.0
     loose, angles = crops[changed], angles[changed]
     some = loose.sample(MOST_SHAPES)
-    fitted, _ = fit_outline(loose.bounds[some], angles[some], np.zeros(1), np.zeros(1))
+    # The oriented boxes give the aspect, so roundness alone has to explain the bounds.
+    fitted, _ = fit_outline(loose.bounds[some], angles[some], np.zeros(1), np.zeros(1), prior=False)
     outline = Outline(outline.aspect, fitted.roundness)
     boxes[changed] = centred(*outline.fit_each(loose.sides, angles))
     found = registered(crops, boxes)[changed]

@@ -43,12 +43,17 @@ class Outline:
 
 
 def fit_outline(
-    bounds: np.ndarray, angles: np.ndarray, offsets: np.ndarray, preference: np.ndarray
+    bounds: np.ndarray,
+    angles: np.ndarray,
+    offsets: np.ndarray,
+    preference: np.ndarray,
+    prior: bool = True,
 ) -> tuple[Outline, float]:
     """Return the outline, and the offset of its axis from the angles, that explain the bounds.
 
     The bounds' shapes cannot tell a square from a disc. What does is that objects' sizes should
     not depend on their angles. ``preference`` for each offset decides where bounds cannot.
+    Without the ``prior``, a long object may be slimmer than an ellipse, as a key is.
     """
     rows = np.rint((angles[:, None] + offsets) * _PER_DEGREE).astype(int) % (180 * _PER_DEGREE)
     shapes, lengths = (
@@ -57,7 +62,7 @@ def fit_outline(
     )
     scatter = np.abs(lengths - lengths.mean(axis=0)).mean(axis=0)
     costs = np.log(np.abs(shapes).mean(axis=0) + _LABEL_NOISE / 2) + np.log(scatter + _SIZE_NOISE)
-    costs += _UNLIKELY / len(bounds)
+    costs += prior * _UNLIKELY / len(bounds)
     best = (costs.min(axis=(1, 2)) - preference).argmin()
     # Few boxes allow many outlines, and the mean of those is safer than the best.
     weights = np.exp(len(bounds) * (costs[best].min() - costs[best]))
