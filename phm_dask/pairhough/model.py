@@ -177,7 +177,7 @@ class PairHoughModel:
         return second[chances * self.calibration.probability(found.evidence) > _RULED_OUT]
 
     def report(self, candidates: Candidates) -> Detections:
-        scores = self.calibration.probability(candidates.evidence) * candidates.certainty
+        scores = candidates.scores(self.calibration)
         roundness = np.array([category.roundness for category in self.categories])
         # The last bit can differ between processes, and a cluster is to write the same bytes.
         boxes = as_boxes(scaled(candidates.boxes, 1 / self.shrink).round(_DECIMALS))

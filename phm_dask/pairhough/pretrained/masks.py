@@ -11,7 +11,7 @@ from phm_dask.compiled import kernel
 from phm_dask.geometry.boxes import Boxes
 from phm_dask.pairhough.folds import ALL_FOLDS
 from phm_dask.pairhough.pretrained.class_map import ClassMap
-from phm_dask.pairhough.pretrained.mlps import FoldMlps, out_of_fold
+from phm_dask.pairhough.pretrained.mlps import FoldMlps, by_fold
 
 GRID = 12  # samples along each side of a padded box
 _MARGIN = 0.8  # as `padded` adds it
@@ -36,7 +36,7 @@ class Masks:
     def predict(self, boxes: Boxes) -> MaskOutputs:
         grids, covers = roi_align(self.class_map, boxes)
         answers = self.head.outputs(head_inputs(grids, boxes))
-        outputs = out_of_fold(answers, self._folds_at(boxes))
+        outputs = by_fold(answers, self._folds_at(boxes))
         return MaskOutputs(outputs[:, DELTAS], expit(outputs[:, FIT]), covers)
 
     def _folds_at(self, boxes: Boxes) -> np.ndarray | int:
@@ -75,10 +75,8 @@ def _roi_align(probabilities: np.ndarray, boxes: Boxes) -> tuple[np.ndarray, np.
         for i, j in np.ndindex(GRID, GRID):
             along = ((j + 0.5) / GRID - 0.5) * (width + extra)
             across = ((i + 0.5) / GRID - 0.5) * (height + extra)
-            x, y = (
-                boxes[n, 0] + along * cos - across * sin,
-                boxes[n, 1] + along * sin + across * cos,
-            )
+            x = boxes[n, 0] + along * cos - across * sin
+            y = boxes[n, 1] + along * sin + across * cos
             on_map = 0 <= x <= columns and 0 <= y <= rows
             grids[n, 1, i, j] = 0 if on_map else -1
             if on_map:

@@ -25,7 +25,7 @@ class FoldMlps:
         return units @ output[:, :-1] + output[:, -1:]
 
 
-def out_of_fold(answers: np.ndarray, folds: np.ndarray | int) -> np.ndarray:
+def by_fold(answers: np.ndarray, folds: np.ndarray | int) -> np.ndarray:
     """Answer each row by the member that never saw its fold, or else by the mean of them all."""
     answers = np.concatenate([answers, answers.mean(axis=0, keepdims=True)])
     return answers[folds, np.arange(answers.shape[1])]

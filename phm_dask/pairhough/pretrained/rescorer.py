@@ -83,9 +83,7 @@ class Rescorer:
         classes, certainty = likeliest(class_evidence @ self.class_weights)
         return Candidates(boxes, classes, certainty, np.column_stack(of_objects), class_evidence)
 
-    def scores(self, found: Candidates) -> np.ndarray:
-        return self.calibration.probability(found.evidence) * found.certainty
-
     def tightened(self, found: Candidates) -> Candidates:
         """This comes after NMS, which tells what a box's neighbours are."""
-        return replace(found, boxes=self.tightening.applied(found.boxes, self.scores(found)))
+        scores = found.scores(self.calibration)
+        return replace(found, boxes=self.tightening.applied(found.boxes, scores))

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from phm_dask.features.network import Network
 from phm_dask.pairhough.folds import ALL_FOLDS
 from phm_dask.pairhough.pretrained.class_map import ClassMap
-from phm_dask.pairhough.pretrained.mlps import FoldMlps, out_of_fold
+from phm_dask.pairhough.pretrained.mlps import FoldMlps, by_fold
 from phm_dask.pairhough.working_image import WorkingImage
 
 CELL = 8  # pixels of the picture that the network sees
@@ -42,7 +42,7 @@ class Segmenter:
         shape = features.shape[:2]
         logits = self.mlps.outputs(features.reshape(-1, features.shape[2]))
         chances = softmax(np.pad(logits, ((0, 0), (0, 0), (0, 1))), axis=2)[..., :-1]
-        return ClassMap(out_of_fold(chances, folds).reshape(*shape, -1), CELL * self.step)
+        return ClassMap(by_fold(chances, folds).reshape(*shape, -1), CELL * self.step)
 
 
 def picture_side(network: Network, cells: int) -> int:

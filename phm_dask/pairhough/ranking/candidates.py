@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phm_dask.columns import Columns
+from phm_dask.detection.calibration import Calibration
 from phm_dask.geometry.boxes import Boxes
 
 
@@ -17,6 +18,10 @@ class Candidates(Columns):
     certainty: np.ndarray  # of the class, given that there is an object
     evidence: np.ndarray  # (n, columns) for an object, as `Ranker.evidence` names them
     class_evidence: np.ndarray  # (n, classes, columns), as `Ranker.class_evidence` names them
+
+    def scores(self, calibration: Calibration) -> np.ndarray:
+        """Return the probability that each is an object of its class."""
+        return calibration.probability(self.evidence) * self.certainty
 
 
 def likeliest(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

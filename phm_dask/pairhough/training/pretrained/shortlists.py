@@ -77,7 +77,7 @@ class Shortlist:
         moved = model.inside(revised, self.scene.image.shape)
         distinct = model.suppress_duplicates(model.in_range(moved, SearchSettings()))
         outcomes = out_of_fold.outcomes_of(self.scene, distinct, model.categories)[1]
-        return outcomes, self._size_errors(distinct.boxes, rescorer.scores(distinct))
+        return outcomes, self._size_errors(distinct.boxes, distinct.scores(rescorer.calibration))
 
     def _size_errors(self, boxes: np.ndarray, scores: np.ndarray) -> SizeErrors:
         """Compare each example with the best box on it. Nobody drew the boxes in a collage."""
